@@ -1,0 +1,85 @@
+"""One timestamp parser for every Python version. Stored times are microseconds since 1970."""
+
+import re
+import time
+from datetime import datetime, timedelta, timezone
+from functools import lru_cache
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_MICROSECOND = timedelta(microseconds=1)
+_UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
+_RFC_3339 = re.compile(
+    r"(\d{4}-\d\d-\d\d)[T ]((?:[01]\d|2[0-3]):\d\d):(\d\d)(?:[.,](\d+))?"
+    r" ?(?:Z|UTC|([+-]\d\d)(?::?([0-5]\d))?)?",
+    re.ASCII | re.IGNORECASE,
+)
+_from_iso = datetime.fromisoformat
+
+
+def parse_time(text: str) -> datetime:
+    """Read an RFC 3339 time as an aware datetime in UTC. No offset means UTC."""
+    try:
+        # The two spellings that emitters use skip the regular expression, at a fifth of the cost.
+        marks = text[4:20:3]
+        if marks == "--T::." and text[26:] in ("Z", "+00:00"):
+            return _from_iso(text[:26] + "+00:00")
+        if marks == "--T::Z" and len(text) == 20:
+            return _from_iso(text[:19] + "+00:00")
+    except ValueError:
+        pass
+    if match := _RFC_3339.fullmatch(text):
+        date, clock, second, fraction, hours, minutes = match.groups("00")
+        if second == "60":
+            second, fraction = "59", "999999"
+        try:
+            local = _from_iso(f"{date}T{clock}:{second}.{fraction:0<6.6}{hours:+>3}:{minutes}")
+            return local.astimezone(timezone.utc)
+        except (ValueError, OverflowError):
+            pass
+    raise ValueError("expected an RFC 3339 time, such as 2026-05-01T12:00:00Z")
+
+
+def parse_span(text: str) -> int:
+    """Read a duration such as `90s`, `1.5h` or `1d12h`, in microseconds."""
+    part = r"(\d{1,9}(?:\.\d+)?) ?([smhdw]) ?"
+    if not re.fullmatch(f"(?:{part})+", text.lower(), re.ASCII):
+        raise ValueError("expected a duration, such as 90s, 15m, 24h, 7d or 2w")
+    span = sum(float(count) * _UNITS[unit] for count, unit in re.findall(part, text.lower()))
+    return min(round(span), 1000 * 365 * DAY)
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def to_micros(moment: datetime) -> int:
+    """A naive datetime is taken as UTC."""
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=timezone.utc)
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def from_micros(micros: int) -> datetime:
+    return _EPOCH + micros * _MICROSECOND
+
+
+def format_time(micros: int) -> str:
+    return f"{_format_second(micros // SECOND)}.{micros % SECOND:06}Z"
+
+
+@lru_cache(maxsize=1024)
+def _format_second(second: int) -> str:
+    return from_micros(second * SECOND).isoformat()[:19]
+
+
+def format_span(micros: float) -> str:
+    """A duration for people: `250 ms`, `1.5 s`, `12 min`."""
+    for unit, size in (("d", DAY), ("h", HOUR), ("min", MINUTE), ("s", SECOND)):
+        if micros >= size:
+            return f"{round(micros / size, 1):g} {unit}"
+    return f"{micros / 1000:.3g} ms"

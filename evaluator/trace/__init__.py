@@ -1,0 +1,1 @@
+"""What events mean, with no I/O. The readers, the store and the scorers all agree through this."""

@@ -1,0 +1,82 @@
+"""Events on their way in, and the request that they become on their way out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from json.encoder import encode_basestring_ascii as quoted
+from typing import NamedTuple
+
+from ..times import format_time
+from ..wire import SCHEMA_VERSION
+from .payloads import Payload
+
+
+@dataclass(slots=True)
+class Event:
+    """A checked event. `text` is `payload` as ASCII JSON, and `ts` is in microseconds."""
+
+    session_id: str
+    agent_id: str
+    environment: str
+    type: str
+    ts: int
+    text: str
+    payload: Payload
+    id: int = 0
+
+
+class Header(NamedTuple):
+    """What a request says about its session, beside the events."""
+
+    session_id: str
+    agent_id: str
+    environment: str
+    started_at: int
+    ended_at: int | None
+
+
+@dataclass(slots=True)
+class Bundle:
+    """A whole session from one record: an export or a transcript."""
+
+    place: str
+    header: Header
+    events: list[Event]
+    is_transcript: bool = False
+
+    @property
+    def session_id(self) -> str:
+        return self.header.session_id
+
+
+class Problem(NamedTuple):
+    """Input that was not taken."""
+
+    place: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}"
+
+
+Item = Event | Bundle
+
+_quoted_type = lru_cache(maxsize=256)(quoted)
+
+
+def request_bytes(header: Header, events: Iterable[tuple[int, int, str, str]]) -> bytes:
+    """An `EvalRequest` from (id, ts, type, payload text), joined without parsing anything."""
+    ended_at = "null" if header.ended_at is None else f'"{format_time(header.ended_at)}"'
+    listed = ",".join(
+        [
+            f'{{"id":{number},"ts":"{format_time(ts)}","event_type":{_quoted_type(kind)},'
+            f'"payload":{text}}}'
+            for number, ts, kind, text in events
+        ]
+    )
+    return (
+        f'{{"schema_version":"{SCHEMA_VERSION}","session_id":{quoted(header.session_id)},'
+        f'"agent_id":{quoted(header.agent_id)},"environment":{quoted(header.environment)},'
+        f'"started_at":"{format_time(header.started_at)}","ended_at":{ended_at},'
+        f'"events":[{listed}]}}'
+    ).encode()

@@ -1,0 +1,74 @@
+"""When a session has ended.
+
+A root is an agent that started with no parent. The session has ended when every root has; a
+root that starts again resumes it. With no known root, any end counts once no agent is open.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from ..wire import AgentEvent
+
+T = TypeVar("T")
+
+ROOT, CHILD, END = "root", "child", "end"
+LIFECYCLE_TYPES = ("agent_start", "agent_end")
+
+
+@dataclass(slots=True)
+class Ending(Generic[T]):
+    """The first root, by name and by its start, and the end that closed the session."""
+
+    root: str | None = None
+    start: T | None = None
+    end: T | None = None
+
+
+def step_of(event_type: str, payload: dict[str, Any]) -> str:
+    if event_type == "agent_end":
+        return END
+    return CHILD if payload.get("parent_id") else ROOT
+
+
+def follow(steps: Iterable[tuple[T, str, str]]) -> Ending[T]:
+    """Walk (marker, agent, step) in order of time. The markers come back in the result."""
+    ending: Ending[T] = Ending()
+    roots: dict[str, bool] = {}  # Whether each is open.
+    children: dict[str, int] = {}  # A child may share its parent's id, and then ends first.
+    open_roots = 0
+    for marker, agent, step in steps:
+        if step == ROOT:
+            if not roots:
+                ending.root, ending.start = agent, marker
+            open_roots += not roots.get(agent)
+            roots[agent], ending.end = True, None
+            children.pop(agent, None)
+        elif step == CHILD:
+            children[agent] = children.get(agent, 0) + 1
+            if not roots:
+                ending.end = None
+        else:
+            running = children.pop(agent, 0)
+            if running > 1:
+                children[agent] = running - 1
+            if not roots:
+                ending.end = None if children else marker
+            elif not running and agent in roots:
+                open_roots -= roots[agent]
+                roots[agent] = False
+                ending.end = None if open_roots else marker
+    return ending
+
+
+def agent_of(event: AgentEvent, default: str) -> str:
+    agent = event.payload.get("agent_id")
+    return agent if isinstance(agent, str) and agent else default
+
+
+def ending_of(events: Iterable[AgentEvent], agent_id: str) -> Ending[AgentEvent]:
+    return follow(
+        (event, agent_of(event, agent_id), step_of(event.event_type, event.payload))
+        for event in events
+        if event.event_type in LIFECYCLE_TYPES
+    )

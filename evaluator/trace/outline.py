@@ -1,0 +1,73 @@
+"""A running summary of one session, the same in whatever order its events arrive."""
+
+from dataclasses import dataclass, field
+from operator import attrgetter, itemgetter
+from typing import Any
+
+from .events import Event, Header
+from .lifecycle import LIFECYCLE_TYPES, ROOT, follow, step_of
+
+by_time = attrgetter("ts")
+
+
+@dataclass(slots=True)
+class Outline:
+    """Every field is plain JSON, so the store can keep it between batches."""
+
+    count: int = 0
+    size: int = 0
+    last_ts: int | None = None
+    earliest: list[Any] | None = None  # [ts, agent, environment]
+    declared: list[Any] | None = None  # [agent, environment, started, ended] of a bundle
+    steps: list[Any] = field(default_factory=list)  # [ts, agent, lifecycle step]
+    agents: dict[str, int] = field(default_factory=dict)
+    environments: dict[str, int] = field(default_factory=dict)
+    waiting: dict[str, Any] = field(default_factory=dict)  # [ts, name] of each unanswered call
+
+    def add(self, events: list[Event]) -> None:
+        """Take in new events, sorted by time."""
+        if not events:
+            return
+        first, last = events[0], events[-1]
+        if self.earliest is None or first.ts < self.earliest[0]:
+            self.earliest = [first.ts, first.agent_id, first.environment]
+        if self.last_ts is None or last.ts > self.last_ts:
+            self.last_ts = last.ts
+        agents, environments, size = self.agents, self.environments, 0
+        for event in events:
+            agents[event.agent_id] = agents.get(event.agent_id, 0) + 1
+            environments[event.environment] = 1
+            size += len(event.text)
+            if event.type in LIFECYCLE_TYPES:
+                self.steps.append((event.ts, event.agent_id, step_of(event.type, event.payload)))
+        self.steps.sort(key=itemgetter(0))
+        self.count += len(events)
+        self.size += size
+
+    def declare(self, header: Header) -> bool:
+        """Take in what a bundle says of itself. Returns whether that is news."""
+        _, agent, environment, started_at, ended_at = header
+        before = self.declared
+        if before:
+            agent, environment, started_at = before[0], before[1], min(before[2], started_at)
+            ended_at = max((at for at in (before[3], ended_at) if at is not None), default=None)
+        self.declared = [agent, environment, started_at, ended_at]
+        self.agents.setdefault(agent, 0)
+        self.environments[environment] = 1
+        return self.declared != before
+
+    def header(self, session_id: str) -> Header:
+        ending = follow(self.steps)
+        if self.declared is None:
+            assert self.earliest
+            started_at, agent, environment = self.earliest
+            return Header(session_id, ending.root or agent, environment, started_at, ending.end)
+        agent, environment, started_at, ended_at = self.declared
+        if self.earliest:
+            started_at = min(started_at, self.earliest[0])
+        resumed = ended_at is not None and any(
+            step == ROOT and ts > ended_at for ts, _, step in self.steps
+        )
+        if ending.end is not None or resumed:
+            ended_at = ending.end
+        return Header(session_id, agent, environment, started_at, ended_at)
