@@ -1,0 +1,64 @@
+"""Files, folders, gzip and standard input, as streams of text."""
+
+import gzip
+import io
+import json
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from ..trace.events import Item, Problem
+from .records import read_stream
+
+Report = Callable[[Problem], None]
+
+_JSON_NAME = re.compile(r"\.(?:jsonl?|ndjson)(?:\.gz)?$", re.IGNORECASE).search
+_JSON_START = re.compile(r'[\s\[]*\{\s*"').match
+
+
+def read_paths(paths: Iterable[str | os.PathLike[str]], report: Report) -> Iterator[Item]:
+    """Everything in `paths`, where `-` is standard input. What cannot be read goes to `report`."""
+    for given in paths:
+        path = os.fspath(given)
+        if path != "-" and os.path.isdir(path):
+            for file in files_under(path, report):
+                yield from read_file(file, report, only_json=True)
+        else:
+            yield from read_file(path, report)
+
+
+def files_under(folder: str, report: Report) -> Iterator[str]:
+    """In order of name, without hidden files and the `.tmp` ones still being written."""
+
+    def unreadable(error: OSError) -> None:
+        report(Problem(error.filename, error.strerror or str(error)))
+
+    for parent, folders, names in os.walk(folder, onerror=unreadable):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if not name.startswith(".") and not name.endswith(".tmp"):
+                yield os.path.join(parent, name)
+
+
+def read_file(path: str, report: Report, *, only_json: bool = False) -> Iterator[Item]:
+    """With `only_json`, a file is passed over unless its name or its first bytes say JSON."""
+    name = "<stdin>" if path == "-" else path
+    if only_json and not os.path.isfile(path):
+        return
+    try:
+        with ExitStack() as stack:
+            source = sys.stdin.fileno() if path == "-" else path
+            raw: Any = stack.enter_context(open(source, "rb", closefd=path != "-"))
+            if raw.peek(2).startswith(b"\x1f\x8b"):
+                raw = stack.enter_context(gzip.open(raw))
+            head = raw.peek(512)[:512]
+            encoding = json.detect_encoding(head)
+            if only_json and not (_JSON_NAME(path) or _JSON_START(head.decode(encoding, "ignore"))):
+                return
+            yield from read_stream(io.TextIOWrapper(raw, encoding, "surrogateescape"), name, report)
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        report(Problem(name, getattr(error, "strerror", None) or str(error)))

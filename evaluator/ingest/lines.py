@@ -1,0 +1,72 @@
+"""Event lines, as the telemetry SDK writes them."""
+
+import io
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from ..jsontext import decode, storable_json
+from ..text import storable
+from ..times import parse_time, to_micros
+from ..trace.events import Event, Problem
+from ..wire import require_time
+from .scanner import syntax_cause
+
+DEFAULT_ENVIRONMENT = "dev"
+# Names are indexed together, and an index entry in PostgreSQL holds about 2,700 bytes.
+MAX_ID_BYTES = 1024
+MAX_NAME_BYTES = 256
+
+
+def name_of(value: Any, field: str) -> str:
+    """An id or a name, fit for a column."""
+    if type(value) not in (str, int) or value == "":
+        raise ValueError(
+            f"{field}: {'missing' if value is None else 'expected a non-empty string'}"
+        )
+    name = storable(str(value))
+    limit = MAX_ID_BYTES if field == "session_id" else MAX_NAME_BYTES
+    if len(name.encode()) > limit:
+        raise ValueError(f"{field}: over the limit of {limit:,} bytes")
+    return name
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _names(
+    session_id: Any, agent_id: Any, environment: Any, kind: Any
+) -> tuple[str, str, str, str]:
+    return (
+        name_of(session_id, "session_id"),
+        name_of(agent_id, "agent_id"),
+        name_of(environment or DEFAULT_ENVIRONMENT, "environment"),
+        name_of(kind, "type"),
+    )
+
+
+def read_event(line: dict[str, Any], source: str | None) -> Event:
+    get = line.get
+    given = get("session_id"), get("agent_id"), get("environment"), get("type")
+    try:
+        names, moment = _names(*given), parse_time(line["timestamp"])
+    except (KeyError, TypeError, ValueError):  # The slow way round names the field.
+        names, moment = _names.__wrapped__(*given), require_time(line, "timestamp")
+    return Event(*names, to_micros(moment), storable_json(line, source), line)
+
+
+def read_lines(body: bytes, report: Callable[[Problem], None]) -> Iterator[Event]:
+    """The events of an NDJSON body, where each line stands alone."""
+    for number, raw in enumerate(io.BytesIO(body), 1):
+        try:
+            text = raw.decode().strip(" \t\r\n\ufeff")
+            if not text:
+                continue
+            if text[0] != "{":
+                raise ValueError("not a JSON object")
+            line, end, source = decode(text)
+            if end < len(text):
+                raise ValueError("not valid JSON: more text follows the object")
+            yield read_event(line, source)
+        except UnicodeDecodeError:
+            report(Problem(f"line {number}", "not UTF-8"))
+        except ValueError as error:
+            report(Problem(f"line {number}", syntax_cause(error)))

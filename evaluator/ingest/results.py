@@ -1,0 +1,42 @@
+"""The `--json` output of `score` or `evals`."""
+
+import json
+from typing import Any
+
+from ..wire import WireError, as_score
+
+
+def read_results(document: bytes, name: str) -> tuple[dict[str, dict[str, float]], bool]:
+    """Each session's latest scores, and whether the listing goes on past this file."""
+    try:
+        data = json.loads(document)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{name}: not JSON ({error}); save the --json output of score or evals"
+        ) from None
+    rows = data.get("evaluations") if isinstance(data, dict) else data
+    if not isinstance(rows, list):
+        raise ValueError(f'{name}: expected {{"evaluations": [...]}}, as score --json prints')
+    latest: dict[str, tuple[str, dict[str, float]]] = {}
+    for index, row in enumerate(rows):
+        try:
+            session_id, scores = _scores(row)
+        except WireError as error:
+            raise ValueError(f"{name}: evaluations[{index}].{error}") from None
+        completed_at = str(row.get("completed_at") or "")
+        if session_id not in latest or completed_at > latest[session_id][0]:
+            latest[session_id] = completed_at, scores
+    partial = isinstance(data, dict) and bool(data.get("next_cursor"))
+    return {session_id: scores for session_id, (_, scores) in latest.items()}, partial
+
+
+def _scores(row: Any) -> tuple[str, dict[str, float]]:
+    if not isinstance(row, dict) or type(row.get("session_id")) not in (str, int):
+        raise WireError("session_id: expected a string")
+    if "scores" not in row and "status" not in row:
+        raise WireError("scores: missing")
+    scores = row.get("scores") or {}
+    if not isinstance(scores, dict):
+        raise WireError("scores: expected an object")
+    numbers = {key: as_score(value, key) for key, value in scores.items() if value is not None}
+    return str(row["session_id"]), numbers

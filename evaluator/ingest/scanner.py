@@ -1,0 +1,139 @@
+"""Records out of a JSON stream: one a line, pretty-printed, or in a list of any length.
+
+Only the current record is held in memory. After a bad one, reading resumes at the next line that
+is indented no deeper, so a fault costs one record whatever the layout.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from ..jsontext import decode
+
+MAX_RECORD_CHARS = 64 * 1024 * 1024
+_CHUNK = 64 * 1024
+_SEPARATORS = re.compile(r"[\s,\ufeff]*").match
+_SPACE = re.compile(r"\s*").match
+_INDENT = re.compile(r"[ \t]*").match
+_UNDECODED = re.compile("[\udc80-\udcff]").search
+
+
+def syntax_cause(error: ValueError) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return str(error)
+    cause = error.msg.removesuffix(" at").removesuffix(" starting")
+    if error.doc[error.pos : error.pos + 1] in ("\n", "\r", ""):
+        cause = "it is cut short"
+    return f"not valid JSON: {cause[0].lower()}{cause[1:]}"
+
+
+class Scanner:
+    """Yields (value, storable source or None). `stream` decodes with surrogateescape.
+
+    A top-level list is stepped into, unless `keeps_list` says so of its first element.
+    """
+
+    def __init__(
+        self,
+        stream: IO[str],
+        keeps_list: Callable[[Any], bool],
+        report: Callable[[int, str], None],
+    ) -> None:
+        self._stream = stream
+        self._keeps_list = keeps_list
+        self._report = report
+        self._text = ""
+        self._start = 0  # Of the current record.
+        self._counted, self._line = 0, 1
+
+    @property
+    def line(self) -> int:
+        """Where the current record starts."""
+        self._line += self._text.count("\n", self._counted, self._start)
+        self._counted = self._start
+        return self._line
+
+    def __iter__(self) -> Iterator[tuple[Any, str | None]]:
+        depth, damaged = 0, False
+        while True:
+            self._start = start = _SEPARATORS(self._text, self._start).end()  # type: ignore[union-attr]
+            if start == len(self._text):
+                if self._read_more():
+                    continue
+                break
+            first = self._text[start]
+            try:
+                if first == "]" and (depth or damaged):
+                    depth, self._start = max(depth - 1, 0), start + 1
+                elif first == "[" and self._holds_records():
+                    depth, self._start = depth + 1, self._start + 1
+                elif first in "{[":
+                    value, end, source = self._decode(0)
+                    if source is None and _UNDECODED(self._text, self._start, end):
+                        self._report(self.line, "not UTF-8; save the file as UTF-8")
+                    else:
+                        yield value, source
+                    self._start = end
+                else:
+                    raise ValueError("not a JSON object")
+            except ValueError as error:
+                damaged = True
+                self._skip(error)
+        if depth and not damaged:
+            self._report(self.line, "the file ends inside a list, so it may be cut short")
+
+    def _holds_records(self) -> bool:
+        while (first := _SPACE(self._text, self._start + 1).end()) == len(self._text):  # type: ignore[union-attr]
+            if not self._read_more():
+                return False
+        if self._text[first] != "{":
+            return self._text[first] in "[]" and not self._text.startswith("[" * 4, self._start)
+        try:
+            return not self._keeps_list(self._decode(first - self._start)[0])
+        except ValueError:
+            # With the bracket on a line of its own, the other records can still be found.
+            return "\n" in self._text[self._start : _SPACE(self._text, self._start + 1).end()]  # type: ignore[union-attr]
+
+    def _decode(self, offset: int) -> tuple[Any, int, str | None]:
+        while True:
+            try:
+                return decode(self._text, self._start + offset)
+            except json.JSONDecodeError as error:
+                # No token spans lines, so an error with a line end after it is final.
+                if self._text.find("\n", error.pos) >= 0 or not self._read_more():
+                    raise
+
+    def _read_more(self) -> bool:
+        held = len(self._text) - self._start
+        if held > MAX_RECORD_CHARS:
+            raise ValueError(f"a record is over the limit of {MAX_RECORD_CHARS:,} characters")
+        more = self._stream.read(min(max(_CHUNK, 3 * held), MAX_RECORD_CHARS + 1 - held))
+        if more:
+            keep = max(self._text.rfind("\n", 0, self._start), self._start - 80, 0)  # The indent.
+            self._line = self.line
+            self._text = self._text[keep:] + more
+            self._start = self._counted = self._start - keep
+        return bool(more)
+
+    def _skip(self, error: ValueError) -> None:
+        first = last = self.line
+        cause, fault = syntax_cause(error), first
+        if isinstance(error, json.JSONDecodeError):
+            fault += self._text.count("\n", self._start, error.pos)
+        margin = self._text.rfind("\n", 0, self._start) + 1
+        indent = _INDENT(self._text, margin).end() - margin  # type: ignore[union-attr]
+        resume = re.compile(rf"\n[ \t]{{0,{indent}}}[^\s\]}}]").search
+        while True:
+            found = resume(self._text, self._start)
+            end = found.start() if found else len(self._text)
+            if skipped := self._text[self._start : end].rstrip():
+                last = self.line + skipped.count("\n")
+            self._start = end if found else max(self._start, end - indent - 1)
+            if found or not self._read_more():
+                break
+        if not found:
+            self._start = len(self._text)
+        if last > first:
+            cause += f" (lines {first} to {last} are skipped)"
+        self._report(min(fault, last), cause)

@@ -1,0 +1,32 @@
+"""Write scorers as functions of a `Session`, and combine them in a `Scorecard`."""
+
+from .calls import ToolCall
+from .conversation import Message
+from .judge import Judge
+from .limits import budget, tool_policy
+from .reference import expected_calls
+from .rules import RULES, completion, error_recovery, tool_efficiency, tool_reliability
+from .scorecard import Score, Scorecard, Scorer, Unscored
+from .selection import sampled, when
+from .session import Session
+
+__all__ = [
+    "RULES",
+    "Judge",
+    "Message",
+    "Score",
+    "Scorecard",
+    "Scorer",
+    "Session",
+    "ToolCall",
+    "Unscored",
+    "budget",
+    "completion",
+    "error_recovery",
+    "expected_calls",
+    "sampled",
+    "tool_efficiency",
+    "tool_policy",
+    "tool_reliability",
+    "when",
+]

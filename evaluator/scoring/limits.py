@@ -1,0 +1,68 @@
+"""Scorers that hold a session to stated rules. Each gives the share of its rules that held."""
+
+from collections.abc import Iterable
+
+from .calls import ToolCall, cite
+from .scorecard import Score, Scorer
+from .selection import Names, name_list
+from .session import Session
+
+
+def tool_policy(
+    *, required: Names = (), forbidden: Names = (), before: Iterable[tuple[str, str]] = ()
+) -> Scorer:
+    """A required tool must succeed, and a forbidden one must not even be tried.
+
+    For each (A, B) in `before`, A must have succeeded before B is first tried.
+    """
+    needed, banned, orders = name_list(required), name_list(forbidden), list(before)
+    if any(isinstance(order, str) or len(order) != 2 for order in orders):
+        raise ValueError('before takes pairs, as in before=[("verify", "refund")]')
+    rules = len(needed) + len(banned) + len(orders)
+    if not rules:
+        raise ValueError("tool_policy() needs required=, forbidden= or before=")
+
+    def score(session: Session) -> Score:
+        position = {id(event): index for index, event in enumerate(session.events)}
+        tried: dict[str, list[ToolCall]] = {}
+        succeeded: dict[str, int] = {}
+        for call in session.tool_calls:
+            tried.setdefault(call.name, []).append(call)
+            if call.ok:
+                at = position[id(call.result)]
+                succeeded[call.name] = min(at, succeeded.get(call.name, at))
+        broken = [f"{name} never succeeded" for name in needed if name not in succeeded]
+        broken += [f"forbidden: {cite(tried[name])}" for name in banned if name in tried]
+        broken += [
+            f"{tried[then][0]} came before {first} had succeeded"
+            for first, then in orders
+            if then in tried
+            and succeeded.get(first, len(position)) > position[id(tried[then][0].use)]
+        ]
+        reason = f"{rules - len(broken)} of {rules} tool rules held"
+        return Score(1 - len(broken) / rules, "; ".join([reason, *broken]) + ".")
+
+    return score
+
+
+def budget(
+    *, tokens: int | None = None, duration_secs: float | None = None, calls: int | None = None
+) -> Scorer:
+    """Limits on tokens, duration and tool calls. One that a session did not record is left out."""
+    limits = (tokens, duration_secs, calls)
+    given = [limit for limit in limits if limit is not None]
+    if not given or not all(limit >= 0 for limit in given):
+        raise ValueError("budget() needs tokens=, duration_secs= or calls=, of 0 or more")
+
+    def score(session: Session) -> Score | None:
+        spent = (session.tokens, session.duration_secs, len(session.tool_calls))
+        kept, notes = [], []
+        for unit, used, limit in zip(("tokens", "seconds", "calls"), spent, limits, strict=True):
+            if limit is not None and used is None:
+                notes.append(f"{unit} not recorded")
+            elif limit is not None and used is not None:
+                kept.append(used <= limit)
+                notes.append(f"{used:,} {unit}, {'within' if kept[-1] else 'over'} {limit:,}")
+        return Score(sum(kept) / len(kept), "; ".join(notes) + ".") if kept else None
+
+    return score

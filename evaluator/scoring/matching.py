@@ -1,0 +1,131 @@
+"""Match expected calls to actual ones. A result maps expected indexes to actual indexes.
+
+Expected arguments are a pattern: a shape (the keys and list lengths that they spell out) and the
+values at its leaves. Each actual call is cut to each shape that its tool is expected in and looked
+up by hash, so the work grows with the calls, not with their pairs.
+"""
+
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+Call = tuple[str, Any]
+_ANY, _LEAF, _MISFIT = object(), object(), object()
+
+
+def match_unordered(expected: list[Call], actual: list[Call]) -> dict[int, int]:
+    """A largest matching. Taking the first fit is not enough when one pattern is looser."""
+    patterns, fits = _index(expected, actual)
+    owner: dict[int, int] = {}
+    unclaimed = [iter(positions) for positions in fits]
+    exhausted: set[int] = set()
+    for pattern in patterns:
+        if pattern not in exhausted:
+            _claim(pattern, fits, unclaimed, owner, exhausted)
+    owned: list[deque[int]] = [deque() for _ in fits]
+    for position in sorted(owner):
+        owned[owner[position]].append(position)
+    return {index: owned[p].popleft() for index, p in enumerate(patterns) if owned[p]}
+
+
+def match_in_order(
+    expected: list[Call], actual: list[Call], unordered: dict[int, int]
+) -> dict[int, int]:
+    """A matching that keeps the order. It is complete whenever a complete one exists."""
+    patterns, fits = _index(expected, actual)
+    earliest, cursor = {}, 0
+    for index, pattern in enumerate(patterns):
+        at = bisect_left(fits[pattern], cursor)
+        if at < len(fits[pattern]):
+            earliest[index] = fits[pattern][at]
+            cursor = earliest[index] + 1
+    # One call made far too late would cost the walk above all the others.
+    return max(earliest, _longest_rising(unordered), key=len)
+
+
+def _index(expected: list[Call], actual: list[Call]) -> tuple[list[int], list[list[int]]]:
+    """Number the distinct patterns: each expected call's, and each one's fitting positions."""
+    numbers: dict[Hashable, int] = {}
+    shapes: dict[str, set[Any]] = {}
+    patterns = []
+    for name, arguments in expected:
+        shape = _ANY if arguments is None or arguments == {} else _shape(arguments)
+        shapes.setdefault(name, set()).add(shape)
+        patterns.append(numbers.setdefault((name, shape, _cut(arguments, shape)), len(numbers)))
+    fits: list[list[int]] = [[] for _ in numbers]
+    for position, (name, arguments) in enumerate(actual):
+        for shape in shapes.get(name, ()):
+            number = numbers.get((name, shape, _cut(arguments, shape)))
+            if number is not None:
+                fits[number].append(position)
+    return patterns, fits
+
+
+def _shape(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict, tuple((key, _shape(value[key])) for key in sorted(value))
+    if isinstance(value, (list, tuple)):
+        return list, tuple(map(_shape, value))
+    return _LEAF
+
+
+def _cut(value: Any, shape: Any) -> Hashable:
+    if shape is _ANY:
+        return None
+    if shape is _LEAF:
+        # 1 and 1.0 are the same argument, but true is not.
+        return _MISFIT if isinstance(value, (dict, list)) else (value, isinstance(value, bool))
+    kind, parts = shape
+    if kind is dict and isinstance(value, Mapping):
+        return tuple(_cut(value[key], part) if key in value else _MISFIT for key, part in parts)
+    if kind is list and isinstance(value, (list, tuple)) and len(value) == len(parts):
+        return tuple(map(_cut, value, parts))
+    return _MISFIT
+
+
+def _claim(
+    wanting: int,
+    fits: list[list[int]],
+    unclaimed: list[Iterator[int]],
+    owner: dict[int, int],
+    exhausted: set[int],
+) -> None:
+    """Give one more call to a pattern, moving others to free calls if that makes room."""
+    yields_to: dict[int, tuple[int, int] | None] = {wanting: None}
+
+    def reachable() -> Iterator[int]:
+        yield wanting
+        queue = deque([wanting])
+        while queue:
+            asking = queue.popleft()
+            for position in fits[asking]:
+                holder = owner[position]
+                if holder not in yields_to and holder not in exhausted:
+                    yields_to[holder] = (position, asking)
+                    queue.append(holder)
+                    yield holder
+
+    for pattern in reachable():
+        free = next((position for position in unclaimed[pattern] if position not in owner), None)
+        if free is not None:
+            move: tuple[int, int] | None = (free, pattern)
+            while move:
+                owner[move[0]] = move[1]
+                move = yields_to[move[1]]
+            return
+    exhausted.update(yields_to)
+
+
+def _longest_rising(matched: dict[int, int]) -> dict[int, int]:
+    tails: list[int] = []
+    chains: list[Any] = []
+    for index, position in matched.items():
+        length = bisect_left(tails, position)
+        tails[length : length + 1] = [position]
+        chains[length : length + 1] = [(index, chains[length - 1] if length else None)]
+    kept, chain = {}, chains[-1] if chains else None
+    while chain:
+        index, chain = chain
+        kept[index] = matched[index]
+    return kept

@@ -1,0 +1,86 @@
+"""The built-in rules. They measure how a run behaved, not whether it achieved its task."""
+
+from ..jsontext import canonical
+from ..text import plural
+from ..trace.payloads import FAILURES
+from .calls import ToolCall, cite
+from .scorecard import Score, Scorer
+from .session import Session
+
+_ENDED_WELL = {"success", "succeeded", "successful", "ok", "done", "complete", "completed"}
+_ENDED_WELL |= {"finished", "resolved", "passed"}
+_ENDED_BADLY = FAILURES | {"cancelled", "canceled", "failure", "aborted", "crashed", "interrupted"}
+
+
+def tool_reliability(session: Session) -> Score | None:
+    """The share of tool calls that got a result without an error."""
+    calls = session.tool_calls
+    if not calls:
+        return None
+    failed = [call for call in calls if call.error is not None]
+    unanswered = [call for call in calls if call.result is None]
+    good = len(calls) - len(failed) - len(unanswered)
+    reason = f"{good:,} of {plural(len(calls), 'tool call')} succeeded."
+    if failed:
+        reason += f" Failed: {cite(failed)}."
+    if unanswered:
+        reason += f" Never answered: {cite(unanswered)}."
+    if good == len(calls):
+        reason = f"{reason[:-1]}: {cite(calls)}."
+    return Score(good / len(calls), reason)
+
+
+def tool_efficiency(session: Session) -> Score | None:
+    """The share of tool calls that are not an exact repeat of an earlier one."""
+    calls = session.tool_calls
+    if not calls:
+        return None
+    seen, repeats = set(), []
+    for call in calls:
+        identity = (call.name, canonical(call.input))
+        if identity in seen:
+            repeats.append(call)
+        seen.add(identity)
+    counted = plural(len(calls), "tool call")
+    if not repeats:
+        return Score(1.0, f"No repeat in {counted}: {cite(calls)}.")
+    reason = f"{len(repeats):,} of {counted} repeated an earlier one exactly: {cite(repeats)}."
+    return Score(len(seen) / len(calls), reason)
+
+
+def error_recovery(session: Session) -> Score | None:
+    """The share of failed calls that a later call of the same tool made good."""
+    worked_later = set()
+    recovered: list[ToolCall] = []
+    lost: list[ToolCall] = []
+    for call in reversed(session.tool_calls):
+        if call.ok:
+            worked_later.add(call.name)
+        elif call.error is not None:
+            (recovered if call.name in worked_later else lost).append(call)
+    failures = len(recovered) + len(lost)
+    if not failures:
+        return None
+    reason = f"A later call made good {len(recovered):,} of {plural(failures, 'failed call')}"
+    reason += f". Not made good: {cite(lost[::-1])}." if lost else f": {cite(recovered[::-1])}."
+    return Score(len(recovered) / failures, reason)
+
+
+def completion(session: Session) -> Score | None:
+    """1 if the root agent ended well; 0 if it failed, was cancelled or never ended."""
+    if not session.ended:
+        last = f" The last event is #{session.events[-1].id}." if session.events else ""
+        return Score(0.0, f"The root agent never ended.{last}")
+    end, outcome = session.end_event, session.outcome
+    if end is None or not (outcome in _ENDED_WELL or outcome in _ENDED_BADLY):
+        return None
+    reason = f"The root agent ended with outcome {outcome} (#{end.id})."
+    return Score(float(outcome in _ENDED_WELL), reason)
+
+
+RULES: dict[str, Scorer] = {
+    "tool_reliability": tool_reliability,
+    "tool_efficiency": tool_efficiency,
+    "error_recovery": error_recovery,
+    "completion": completion,
+}

@@ -1,0 +1,62 @@
+"""A session as text for a judge, within a budget that keeps the goal and the ending."""
+
+import re
+
+from ..trace.payloads import as_text, summary_of
+from .session import Session
+
+# Our delimiter, and the special tokens with which a transcript could end the user's turn.
+_DELIMITER = re.compile(r"<(?=\s*/?\s*(?:transcript|think|start_of_turn|end_of_turn)|\|)", re.I)
+_GAP_ROOM = 40
+
+
+def transcript_entries(session: Session) -> list[str]:
+    """One entry for each step. The first is the goal, and the last is how it ended."""
+    said: dict[int, list[str]] = {}
+    for message in session.messages:
+        role = message.role
+        if message.agent_id != session.agent_id:
+            role += f" (in {message.agent_id})"
+        said.setdefault(id(message.event), []).append(f"{role}: {message.text}")
+    for call in session.tool_calls:
+        said[id(call.use)] = [f"tool call: {call.name} {as_text(call.input)}"]
+        if call.result:
+            answer = f"failed: {call.error}" if call.error else f"returned: {as_text(call.output)}"
+            said[id(call.result)] = [f"tool {call.name} {answer}"]
+    entries = [f"goal: {session.goal or 'not recorded'}"]
+    for event in session.events:
+        if event.event_type in ("error", "human_interrupt"):
+            entries.append(f"{event.event_type}: {summary_of(event.event_type, event.payload)}")
+        entries += said.get(id(event), ())
+    ending = f"outcome {session.outcome or 'not recorded'}" if session.ended else "it never ended"
+    summary = as_text(session.end_event and session.end_event.payload.get("summary"))
+    entries.append(f"end: {ending}. {summary}".strip())
+    # Only entries start in the first column, so no text can pose as another speaker.
+    return [_DELIMITER.sub("&lt;", entry).replace("\n", "\n  ") for entry in entries]
+
+
+def fit(entries: list[str], budget: int) -> str:
+    """At most `budget` characters: long entries lose their middle, and then the session does."""
+    whole = "\n".join(entries)
+    if len(whole) <= budget:
+        return whole
+    entries = [_without_middle(entry, budget // 6) for entry in entries]
+    room = budget - _GAP_ROOM
+    head = _how_many_fit(entries, room // 3)
+    room -= sum(len(entry) + 1 for entry in entries[:head])
+    tail = len(entries) - _how_many_fit(entries[head:][::-1], room)
+    gap = [f"[{tail - head} steps left out]"] if tail > head else []
+    return "\n".join(entries[:head] + gap + entries[tail:])
+
+
+def _without_middle(text: str, limit: int) -> str:
+    half = (limit - len(" [cut] ")) // 2
+    return text if len(text) <= limit else f"{text[:half]} [cut] {text[-half:]}"
+
+
+def _how_many_fit(entries: list[str], room: int) -> int:
+    for count, entry in enumerate(entries):
+        room -= len(entry) + 1
+        if room < 0:
+            return count
+    return len(entries)

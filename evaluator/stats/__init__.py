@@ -1,0 +1,1 @@
+"""Statistics over scores, with no I/O: summaries, agreement with labels, and comparison."""

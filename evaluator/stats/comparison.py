@@ -1,0 +1,128 @@
+"""Whether a candidate scores worse than a baseline by more than chance explains.
+
+The 5% of false alarms is shared out: half to the means and half to coverage, and each half
+evenly among the keys (Bonferroni). So with one key the interval is the usual 95% one.
+"""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from .distributions import fisher_lower, t_critical
+from .summary import mean
+
+FALSE_ALARMS = 0.05
+MIN_SESSIONS = 10
+COLLAPSE = 0.75  # Of the baseline's coverage.
+
+REGRESSED, COLLAPSED, TOO_FEW = "regressed", "coverage collapsed", "too little data"
+IMPROVED, UNCHANGED, NEW = "improved", "no clear change", "new"
+
+Run = Mapping[str, Mapping[str, float]]  # Each session's scores; none, if it was not scored.
+
+
+@dataclass(frozen=True)
+class Side:
+    count: int
+    coverage: float
+    mean: float | None
+
+
+@dataclass(frozen=True)
+class Change:
+    """`paired` is how many shared sessions the change is measured on; 0 if it is not paired."""
+
+    key: str
+    verdict: str
+    baseline: Side
+    candidate: Side
+    paired: int
+    change: float | None
+    interval: tuple[float, float] | None
+    confidence: float
+
+
+def compare(
+    baseline: Run, candidate: Run, lower_is_better: Collection[str] = (), only: Collection[str] = ()
+) -> list[Change]:
+    before, after = _by_key(baseline), _by_key(candidate)
+    keys = sorted(only or before.keys() | after.keys())
+    tail = FALSE_ALARMS / max(sum(key in before for key in keys), 1)
+    changes = []
+    for key in keys:
+        old, new = before.get(key, {}), after.get(key, {})
+        was, now = _side(old, len(baseline)), _side(new, len(candidate))
+        paired, change, interval = _difference(old, new, tail)
+        if not old:
+            verdict = NEW
+        elif (
+            now.coverage < COLLAPSE * was.coverage
+            and fisher_lower(len(new), len(candidate), len(old), len(baseline)) < tail / 2
+        ):
+            verdict = COLLAPSED
+        elif interval is None:
+            verdict = TOO_FEW
+        elif interval[0] <= 0 <= interval[1]:
+            verdict = UNCHANGED
+        else:
+            verdict = REGRESSED if (interval[0] > 0) == (key in lower_is_better) else IMPROVED
+        changes.append(Change(key, verdict, was, now, paired, change, interval, 1 - tail))
+    return changes
+
+
+def _by_key(run: Run) -> dict[str, dict[str, float]]:
+    by_key: dict[str, dict[str, float]] = {}
+    for session_id, scores in run.items():
+        for key, value in scores.items():
+            by_key.setdefault(key, {})[session_id] = value
+    return by_key
+
+
+def _side(scores: dict[str, float], sessions: int) -> Side:
+    values = list(scores.values())
+    return Side(len(values), len(values) / max(sessions, 1), mean(values) if values else None)
+
+
+def _difference(
+    old: dict[str, float], new: dict[str, float], tail: float
+) -> tuple[int, float | None, tuple[float, float] | None]:
+    if not (old and new):
+        return 0, None, None
+    # Scaled exactly, by a power of two, so that no square overflows.
+    scale = 2.0 ** (math.frexp(max(map(abs, (*old.values(), *new.values()))))[1] - 1)
+    shifts = [new[name] / scale - old[name] / scale for name in old if name in new]
+    if len(shifts) >= max(MIN_SESSIONS, len(old) / 2, len(new) / 2):
+        change = mean(shifts)
+        margin = t_critical(tail, len(shifts) - 1) * math.sqrt(_variance(shifts) / len(shifts))
+    else:
+        before, after = ([value / scale for value in side.values()] for side in (old, new))
+        shifts, change = [], mean(after) - mean(before)
+        if min(len(before), len(after)) < MIN_SESSIONS:
+            return 0, _unscale(change, scale), None
+        margin = _unpaired_margin(before, after, tail)
+    margin = max(margin, 1e-12)  # Less is rounding, not change.
+    interval = _unscale(change - margin, scale), _unscale(change + margin, scale)
+    return len(shifts), _unscale(change, scale), interval
+
+
+def _unpaired_margin(before: list[float], after: list[float], tail: float) -> float:
+    """The wider of Welch's and Student's.
+
+    Welch's alone trusts a small baseline that happens to be all passes, and then fires falsely.
+    """
+    n, m = len(before), len(after)
+    a, b = _variance(before) / n, _variance(after) / m
+    if a + b < 1e-100:
+        return 0
+    welch = t_critical(tail, (a + b) ** 2 / (a**2 / (n - 1) + b**2 / (m - 1))) * math.sqrt(a + b)
+    pooled = (a * n * (n - 1) + b * m * (m - 1)) / (n + m - 2)
+    return max(welch, t_critical(tail, n + m - 2) * math.sqrt(pooled * (1 / n + 1 / m)))
+
+
+def _variance(values: Sequence[float]) -> float:
+    centre = mean(values)
+    return math.fsum((value - centre) ** 2 for value in values) / (len(values) - 1)
+
+
+def _unscale(value: float, scale: float) -> float:
+    return max(-1e308, min(value * scale, 1e308))
