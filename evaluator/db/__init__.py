@@ -1,0 +1,7 @@
+"""SQLite and PostgreSQL behind one body of SQL: connections, migrations and the leased queue."""
+
+from .database import Database
+from .migrations import Schema
+from .transaction import DatabaseError, Row, Transaction, chunks
+
+__all__ = ["Database", "DatabaseError", "Row", "Schema", "Transaction", "chunks"]

@@ -1,0 +1,101 @@
+"""A database: a pool of connections, and transactions that are whole or not at all."""
+
+import os
+import weakref
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+from .migrations import Schema, is_current, migrate
+from .transaction import Connection, DatabaseError, Driver, Transaction
+
+_MAX_IDLE = 8
+_open: "weakref.WeakSet[Database]" = weakref.WeakSet()
+
+
+class Database:
+    """`location` is a SQLite path or a postgresql:// URL. Safe to share between threads."""
+
+    def __init__(self, location: str | os.PathLike[str], schema: Schema) -> None:
+        self.driver = _driver(os.fspath(location))
+        self._idle: list[Connection] = []
+        _open.add(self)
+        with self.read() as tx:
+            current = is_current(tx, schema, self.driver.name)
+        if not current:
+            with self.write() as tx:
+                migrate(tx, schema, self.driver.name)
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        """One snapshot, which no writer waits for."""
+        return self._transaction(write=False)
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        """On disk by the time the block ends."""
+        return self._transaction(write=True)
+
+    def close(self) -> None:
+        """Close the idle connections. Later use opens new ones."""
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[Transaction]:
+        connection = None
+        try:
+            connection = self._begin(write)
+            try:
+                yield connection
+                connection.commit()
+            except BaseException:
+                with suppress(*self.driver.errors):
+                    connection.rollback()
+                raise
+        except self.driver.errors as error:
+            if connection is not None:
+                connection.close()
+                connection = None
+            raise DatabaseError(f"{self.driver.name}: {self.driver.explain(error)}") from None
+        finally:
+            if connection is not None and len(self._idle) < _MAX_IDLE:
+                self._idle.append(connection)
+            elif connection is not None:
+                connection.close()
+
+    def _begin(self, write: bool) -> Connection:
+        while True:
+            try:
+                connection, kept = self._idle.pop(), True
+            except IndexError:
+                connection, kept = self.driver.connect(), False
+            try:
+                connection.begin(write)
+                return connection
+            except self.driver.errors as error:
+                connection.close()
+                if not (kept and self.driver.is_lost(error)):
+                    raise
+
+
+def _driver(location: str) -> Driver:
+    if location.startswith(("postgresql://", "postgres://")):
+        try:
+            from .postgres import Postgres
+        except ImportError:
+            raise DatabaseError("PostgreSQL needs psycopg: pip install 'psycopg[binary]'") from None
+        return Postgres(location)
+    if "://" in location or location in ("", ":memory:"):
+        raise DatabaseError("the database must be a file's path or a postgresql:// URL")
+    from .sqlite import Sqlite
+
+    return Sqlite(location)
+
+
+def _close_all() -> None:
+    for database in list(_open):
+        database.close()
+
+
+# A SQLite connection that crosses a fork silently loses commits, and a PostgreSQL one is shared.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_all)

@@ -1,0 +1,192 @@
+"""SQLite: a private file in WAL mode, with a full fsync on each commit."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+from ..times import now
+from .transaction import MAX_PARAMETERS, DatabaseError, Row, chunks
+
+BUSY_SECS = 15
+_TOKENS = {
+    "serial": "INTEGER PRIMARY KEY",
+    "lasting": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "clustered": "WITHOUT ROWID",
+    "locked": "",
+    "skip_locked": "",
+}
+_PRAGMAS = (
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "secure_delete = ON",
+    "cache_size = -16384",
+    "journal_size_limit = 33554432",
+)
+_ADVICE = {
+    "locked": f"another program has held it for over {BUSY_SECS} s",
+    "full": "free some space; everything acknowledged so far is kept",
+    "disk I/O": "the disk may be full; everything acknowledged so far is kept",
+    "unable to open": "check that its folder exists and is writable",
+    "readonly": "check the permissions of the file and its folder",
+}
+
+
+class Sqlite:
+    errors: tuple[type[Exception], ...] = (sqlite3.Error,)
+
+    def __init__(self, path: str) -> None:
+        self.name = path
+        self._path = os.path.abspath(path)
+        # SQLite's own waiting sleeps and retries, which starves one thread behind a busy other.
+        self._writer = threading.Lock()
+        with suppress(FileExistsError):
+            _create_private(self._path)
+
+    def connect(self) -> "SqliteConnection":
+        return SqliteConnection(self._open(), self._writer)
+
+    def explain(self, error: Exception) -> str:
+        advice = next((f" ({text})" for key, text in _ADVICE.items() if key in str(error)), "")
+        return f"{error}{advice}"
+
+    def is_lost(self, error: Exception) -> bool:
+        return False
+
+    def backup(self, path: str) -> None:
+        """Copy one consistent state to a new file, while others read and write."""
+        try:
+            _create_private(path)
+        except FileExistsError:
+            raise DatabaseError(f"{path}: it exists already; name a new file") from None
+        try:
+            with closing(self._open()) as source, closing(sqlite3.connect(path)) as target:
+                source.backup(target)
+        except BaseException as error:
+            os.remove(path)
+            if isinstance(error, sqlite3.Error):
+                raise DatabaseError(f"{path}: {self.explain(error)}") from None
+            raise
+
+    def _open(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._path,
+            BUSY_SECS,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=256,
+        )
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+
+class SqliteConnection:
+    def __init__(self, connection: sqlite3.Connection, writer: threading.Lock) -> None:
+        self.now = 0
+        self._connection = connection
+        self._writer = writer
+        self._writing = self._in_wal = False
+
+    def begin(self, write: bool) -> None:
+        if write:
+            if not self._writer.acquire(timeout=BUSY_SECS):
+                raise sqlite3.OperationalError("database is locked")
+            self._writing = True
+            if not self._in_wal:
+                self._enter_wal()
+        self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        self.now = now()
+
+    def commit(self) -> None:
+        self._connection.execute("COMMIT")
+        self._release()
+
+    def rollback(self) -> None:
+        try:
+            self._connection.rollback()
+        finally:
+            self._release()
+
+    def close(self) -> None:
+        self._connection.close()
+        self._release()
+
+    def all(self, sql: str, /, **parameters: Any) -> list[Row]:
+        return self._execute(sql, parameters).fetchall()
+
+    def run(self, sql: str, /, **parameters: Any) -> int:
+        return self._execute(sql, parameters).rowcount
+
+    def run_each(self, sql: str, parameters: Iterable[dict[str, Any]]) -> None:
+        self._connection.executemany(_translate(sql), parameters)
+
+    def insert(self, table: str, columns: str, rows: Sequence[Row]) -> None:
+        # Many rows a statement: each statement gives up the GIL, and may wait long to regain it.
+        width = columns.count(",") + 1
+        for chunk in chunks(rows, MAX_PARAMETERS // width):
+            sql = _insert_sql(table, columns, width, len(chunk))
+            self._connection.execute(sql, [*chain.from_iterable(chunk)])
+
+    def exclude(self, name: str) -> None:
+        """Writers take turns already."""
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.all("SELECT 1 FROM sqlite_master WHERE name = :name", name=name))
+
+    def _execute(self, sql: str, parameters: dict[str, Any]) -> sqlite3.Cursor:
+        lists = [(name, value) for name, value in parameters.items() if type(value) is list]
+        for name, values in lists:
+            parameters.update(zip(_names(name, len(values)), values, strict=True))
+        sizes = [(name, len(values)) for name, values in lists]
+        return self._connection.execute(_translate(sql, *sizes), parameters)
+
+    def _enter_wal(self) -> None:
+        """Two processes that switch a new file at once can fail in spite of the busy timeout."""
+        deadline = time.monotonic() + BUSY_SECS
+        while not self._in_wal:
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
+                self._in_wal = True
+            except sqlite3.OperationalError as error:
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _release(self) -> None:
+        if self._writing:
+            self._writing = False
+            self._writer.release()
+
+
+def _create_private(path: str) -> None:
+    """Never open a file that exists: closing it would drop the locks of a live database."""
+    try:
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except FileExistsError:
+        raise
+    except OSError as error:
+        raise DatabaseError(f"{path}: cannot be created: {error.strerror}") from None
+
+
+@lru_cache(maxsize=256)
+def _names(name: str, count: int) -> list[str]:
+    return [f"{name}_{index}" for index in range(count)]
+
+
+@lru_cache(maxsize=512)
+def _translate(sql: str, *lists: tuple[str, int]) -> str:
+    for name, count in sorted(lists, reverse=True):
+        sql = sql.replace(f"IN :{name}", f"IN ({', '.join(f':{n}' for n in _names(name, count))})")
+    return sql.format_map(_TOKENS)
+
+
+@lru_cache(maxsize=256)
+def _insert_sql(table: str, columns: str, width: int, count: int) -> str:
+    row = f"({','.join('?' * width)})"
+    return f"INSERT INTO {table} ({columns}) VALUES {','.join([row] * count)}"

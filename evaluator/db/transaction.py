@@ -1,0 +1,70 @@
+"""What both databases offer.
+
+SQL takes `:name` parameters, and `IN :name` takes a list. It stays within SQLite 3.26. The few
+words that differ are `{tokens}`:
+
+    {serial}       an integer primary key that counts up
+    {lasting}      the same, but an id is never used again
+    {clustered}    after CREATE TABLE: keep the rows in the order of the primary key
+    {locked}       after SELECT: lock the rows until the transaction ends
+    {skip_locked}  the same, passing over rows that another transaction holds
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
+
+Row = tuple[Any, ...]
+T = TypeVar("T")
+
+# SQLite before 3.32 takes 999 parameters in a statement.
+MAX_PARAMETERS = 999
+LIST_SIZE = 500
+
+
+class DatabaseError(Exception):
+    """The database could not do it. The message says why, and holds no password."""
+
+
+class Transaction(Protocol):
+    now: int
+    """The database's clock when the transaction began, so that hosts need not agree on the time."""
+
+    def all(self, sql: str, /, **parameters: Any) -> list[Row]: ...
+
+    def run(self, sql: str, /, **parameters: Any) -> int:
+        """Returns how many rows changed."""
+
+    def run_each(self, sql: str, parameters: Iterable[dict[str, Any]]) -> None: ...
+
+    def insert(self, table: str, columns: str, rows: Sequence[Row]) -> None: ...
+
+    def exclude(self, name: str) -> None:
+        """Wait until no other writing transaction holds `name`."""
+
+    def has_table(self, name: str) -> bool: ...
+
+
+class Connection(Transaction, Protocol):
+    def begin(self, write: bool) -> None: ...
+
+    def commit(self) -> None: ...
+
+    def rollback(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Driver(Protocol):
+    name: str
+    errors: tuple[type[Exception], ...]
+
+    def connect(self) -> Connection: ...
+
+    def explain(self, error: Exception) -> str: ...
+
+    def is_lost(self, error: Exception) -> bool:
+        """Whether a new connection might work where this one did not."""
+
+
+def chunks(items: Sequence[T], size: int = LIST_SIZE) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

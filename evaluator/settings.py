@@ -1,0 +1,93 @@
+"""Every EVALUATOR_ variable: its default, its parser and its range."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from .web.auth import check_token
+
+DEFAULT_ORG = "default"
+_YEAR_SECS = 365 * 86400
+
+
+class SettingError(ValueError):
+    """The message names the variable."""
+
+
+def parse_org(text: str, name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", text, re.ASCII):
+        raise ValueError(f"{name} takes up to 64 letters, digits, dots, dashes and underscores")
+    return text
+
+
+def _orgs(text: str, name: str) -> tuple[str, ...]:
+    return tuple(parse_org(org.strip(), name) for org in text.strip(", ").split(","))
+
+
+def _url(text: str, name: str) -> str:
+    from .web.client import check_url
+
+    return check_url(text.strip(), name)
+
+
+def _file(text: str, name: str) -> str:
+    if not os.path.isfile(text):
+        raise ValueError(f"{name} names no file: {text!r}")
+    return text
+
+
+def _number(kind: type, least: float, most: float) -> Callable[[str, str], Any]:
+    def parse(text: str, name: str) -> Any:
+        try:
+            if least <= (number := kind(text)) <= most:
+                return number
+        except ValueError:
+            pass
+        noun = "a whole number" if kind is int else "a number"
+        raise ValueError(f"{name} must be {noun} from {least:,} to {most:,}, not {text!r}")
+
+    return parse
+
+
+def _setting(default: Any, parse: Callable[[str, str], Any], *, secret: bool = False) -> Any:
+    return field(default=default, repr=not secret, metadata={"parse": parse})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is read from EVALUATOR_ and its name in capitals."""
+
+    db: str = _setting("evaluator.db", lambda text, name: text, secret=True)
+    endpoint: str | None = _setting(None, _url)
+    token: str | None = _setting(None, check_token, secret=True)
+    ca_file: str | None = _setting(None, _file)
+    workers: int = _setting(2, _number(int, 1, 256))
+    claim_batch: int = _setting(4, _number(int, 1, 256))
+    polling_interval_secs: float = _setting(10, _number(float, 0.001, _YEAR_SECS))
+    request_timeout_ms: int = _setting(30_000, _number(int, 1, 86_400_000))
+    max_attempts: int = _setting(5, _number(int, 1, 1_000_000))
+    config_refresh_secs: float = _setting(300, _number(float, 0.001, _YEAR_SECS))
+    max_poll_duration_secs: float = _setting(3600, _number(float, 0.001, _YEAR_SECS))
+    settle_secs: float = _setting(2, _number(float, 0, _YEAR_SECS))
+    orgs: tuple[str, ...] | None = _setting(None, _orgs)
+    admin_key: str | None = _setting(None, check_token, secret=True)
+    prices: str | None = _setting(None, _file)
+
+    @classmethod
+    def read(cls, *only: str, environ: Mapping[str, str] = os.environ) -> "Settings":
+        """All fields, or `only` these. Empty means unset, but an empty secret is an error."""
+        values = {}
+        for setting in fields(cls):
+            name, parse = f"EVALUATOR_{setting.name.upper()}", setting.metadata["parse"]
+            text = environ.get(name) if not only or setting.name in only else None
+            if text or (text is not None and parse is check_token):
+                try:
+                    values[setting.name] = parse(text, name)
+                except ValueError as error:
+                    raise SettingError(str(error)) from None
+        return cls(**values)
+
+    def evaluates(self, org: str) -> bool:
+        return self.orgs is None or org in self.orgs

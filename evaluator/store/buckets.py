@@ -1,0 +1,53 @@
+"""The steps of a chart's time axis."""
+
+from dataclasses import dataclass
+
+from ..db import Transaction
+from ..times import DAY, HOUR, MINUTE
+from .filters import Where
+
+_SIZES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 7 * DAY)
+_MOST = 45
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """`count` steps of `size` from `start`, in microseconds."""
+
+    start: int
+    size: int
+    count: int
+
+    @classmethod
+    def over(cls, first: int, last: int) -> "Buckets":
+        weeks = ((last - first) // (7 * DAY * _MOST) + 1) * 7 * DAY
+        size = next((size for size in _SIZES if last - first < size * _MOST), weeks)
+        start = first - first % size
+        return cls(start, size, (last - start) // size + 1)
+
+    def slot(self, table: str, column: str) -> str:
+        """SQL to group rows by. The stored hour is in an index's order, so needs no sort."""
+        if self.size >= HOUR:
+            return f"{table}.hour"
+        return f"({table}.{column} - {self.start:d}) / {self.size:d}"
+
+    def of_slot(self, slot: int) -> int:
+        return self.of_time(slot * HOUR) if self.size >= HOUR else slot
+
+    def of_time(self, at: int) -> int:
+        return (at - self.start) // self.size
+
+
+def extent(tx: Transaction, table: str, column: str, where: Where) -> list[int]:
+    """The first and last time in a table that is indexed by hour; nothing if no row matches."""
+    source = f"FROM {table} {where.table} WHERE {where}"
+    hour = f"{where.table}.hour"
+    times = [
+        tx.all(
+            f"SELECT {pick}({where.table}.{column}) {source}"
+            f" AND {hour} = (SELECT {hour} {source} ORDER BY {hour} {way} LIMIT 1)",
+            **where.parameters,
+        )[0][0]
+        for pick, way in (("MIN", "ASC"), ("MAX", "DESC"))
+    ]
+    return [] if times[0] is None else times

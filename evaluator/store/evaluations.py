@@ -1,0 +1,57 @@
+"""Stored results, one by one."""
+
+import json
+
+from ..db import Row, Transaction
+from .filters import Filter, Page, ScoreRange, Where, distinct
+from .results import Json, Result
+
+COLUMNS = (
+    "e.status, e.scores, e.reasoning, e.summary, e.error, e.version, e.attempt_count,"
+    " e.duration_ms, e.uuid, e.session_id, e.agent_id, e.environment, e.created_at, e.completed_at"
+)
+
+
+def evaluation_row(row: Row) -> Json:
+    scores, reasoning = (text and json.loads(text) for text in row[1:3])
+    return Result(row[0], scores, reasoning, *row[3:8]).row(*row[8:])
+
+
+def matching(tx: Transaction, wanted: Filter) -> Where:
+    """The conditions on `evaluations e`, where time is `completed_at`."""
+    where = Where("e", wanted.org).source(wanted).window("completed_at", wanted)
+    where.sessions("session", wanted).any_of("status", wanted.statuses)
+    if wanted.statuses and "done" not in wanted.statuses:
+        where.add("e.status <> 'done'")  # Spelled as its partial index is.
+    if wanted.latest:
+        where.add("e.latest + 0 = 1")  # The sum keeps the index by hour from being chosen.
+    for bounds in wanted.scores:
+        within = score_within(where, bounds)
+        members = f"SELECT c.evaluation FROM scores c WHERE c.org = :org AND {within}"
+        exists = f"SELECT 1 FROM scores c WHERE c.evaluation = e.id AND {within}"
+        where.among(tx, "id", members, exists)
+    return where
+
+
+def score_within(where: Where, bounds: ScoreRange) -> str:
+    """The condition on `scores c`."""
+    tests = zip(("c.key =", "c.value >=", "c.value <="), bounds, strict=True)
+    return " AND ".join(f"{test} {where.bind(value)}" for test, value in tests if value is not None)
+
+
+def list_evaluations(
+    tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None
+) -> Page[Json]:
+    select = f"{COLUMNS} FROM evaluations e"
+    page = matching(tx, wanted).page(tx, select, "completed_at", limit, cursor)
+    return Page([evaluation_row(row) for row in page.rows], page.next_cursor)
+
+
+def history(tx: Transaction, session: int) -> list[Json]:
+    sql = f"SELECT {COLUMNS} FROM evaluations e WHERE e.session = :session ORDER BY e.id DESC"
+    rows = map(evaluation_row, tx.all(sql, session=session))
+    return [{**row, "finished_at": row["completed_at"]} for row in rows]
+
+
+def score_keys(tx: Transaction, org: str) -> list[str]:
+    return distinct(tx, "scores", "key", "org = :org", org=org)

@@ -1,0 +1,131 @@
+"""Sessions: finding, listing and exporting them."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..db import Row, Transaction
+from ..text import shorten, storable
+from ..times import format_time
+from ..trace.events import Header, request_bytes
+from . import evaluations
+from .filters import Filter, Page, Where, distinct
+from .results import Json
+
+SNAPSHOT_COLUMNS = "org, session_id, agent_id, environment, started_at, ended_at, event_count, size"
+
+
+class NoSuchSession(LookupError):
+    def __init__(self, session_id: str) -> None:
+        super().__init__(f"no session has the id {shorten(storable(session_id), 200)!r}")
+
+
+class Snapshot(NamedTuple):
+    """A session as of its first `event_count` events."""
+
+    key: int
+    org: str
+    header: Header
+    event_count: int
+    size: int
+
+    @classmethod
+    def of(cls, row: Row) -> "Snapshot":
+        """From a key and `SNAPSHOT_COLUMNS`."""
+        return cls(row[0], row[1], Header(*row[2:7]), row[7], row[8])
+
+
+def find(tx: Transaction, org: str, session_id: str, *, lock: bool = False) -> Snapshot:
+    sql = f"SELECT id, {SNAPSHOT_COLUMNS} FROM sessions WHERE org = :org AND session_id = :name"
+    for row in tx.all(sql + " {locked}" * lock, org=org, name=storable(session_id)):
+        return Snapshot.of(row)
+    raise NoSuchSession(session_id)
+
+
+def export(tx: Transaction, sessions: Sequence[Snapshot]) -> list[bytes]:
+    """The exact bytes that an evaluator is sent for each session."""
+    events: dict[int, list[tuple[int, int, str, str]]] = {session.key: [] for session in sessions}
+    counts = {session.key: session.event_count for session in sessions}
+    sql = (
+        "SELECT session, seq, id, ts, type, payload FROM events WHERE session IN :keys"
+        " ORDER BY session, ts, id"
+    )
+    for row in tx.all(sql, keys=list(events)):
+        if row[1] <= counts[row[0]]:
+            events[row[0]].append(row[2:])
+    return [request_bytes(session.header, events[session.key]) for session in sessions]
+
+
+def list_sessions(
+    tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None
+) -> Page[Json]:
+    """By their last event. An agent matches if it took part; results are each one's latest."""
+    where = Where("s", wanted.org).window("last_event_at", wanted).sessions("id", wanted)
+    for kind, names in (("agent_id", wanted.agent_ids), ("environment", wanted.environments)):
+        if names:
+            tagged = (
+                f"SELECT t.session FROM tags t WHERE t.org = :org AND t.kind = '{kind}'"
+                f" AND t.name IN {where.bind(list(names))}"
+            )
+            where.among(tx, "id", tagged, f"{tagged} AND t.session = s.id")
+    latest = "SELECT 1 FROM evaluations l WHERE l.session = s.id AND l.latest = 1"
+    if wanted.statuses:
+        status = f"l.status IN {where.bind(list(wanted.statuses))}"
+        if "done" in wanted.statuses:
+            where.add(f"EXISTS ({latest} AND {status})")
+        else:
+            failed = (
+                "SELECT l.session FROM evaluations l WHERE l.org = :org AND l.status <> 'done'"
+                f" AND {status} AND l.latest + 0 = 1"
+            )
+            where.among(tx, "id", failed, f"{latest} AND {status}")
+    for bounds in wanted.scores:
+        within = evaluations.score_within(where, bounds)
+        scored = (
+            "SELECT (SELECT l.session FROM evaluations l WHERE l.id = c.evaluation) FROM scores c"
+            f" WHERE c.org = :org AND {within} AND c.latest = 1"
+        )
+        exists = f"SELECT 1 FROM scores c WHERE c.evaluation = l.id AND {within}"
+        where.among(tx, "id", scored, f"{latest} AND EXISTS ({exists})")
+
+    select = (
+        "s.id, s.session_id, s.agent_id, s.environment, s.event_count, s.started_at,"
+        " s.last_event_at, s.outline FROM sessions s"
+    )
+    page = where.page(tx, select, "last_event_at", limit, cursor)
+    sql = (
+        f"SELECT e.session, {evaluations.COLUMNS} FROM evaluations e"
+        " WHERE e.session IN :keys AND e.latest = 1"
+    )
+    found = tx.all(sql, keys=[row[0] for row in page.rows])
+    results = {row[0]: evaluations.evaluation_row(row[1:]) for row in found}
+    return Page([_session_row(row, results.get(row[0])) for row in page.rows], page.next_cursor)
+
+
+def _session_row(row: Row, result: Json | None) -> Json:
+    _, session_id, agent_id, environment, event_count, started_at, last_event_at, outline = row
+    agents = sorted(json.loads(outline)["agents"].items(), key=lambda pair: -pair[1])
+    return {
+        "session_id": session_id,
+        "agent_id": agent_id,
+        "environment": environment,
+        "agents": [{"agent_id": name, "event_count": count} for name, count in agents],
+        "event_count": event_count,
+        "started_at": format_time(started_at),
+        "last_event_at": format_time(last_event_at),
+        "latest_evaluation": result,
+    }
+
+
+def names(tx: Transaction, org: str, kind: str) -> list[str]:
+    """Every "agent_id" or "environment" that an event names."""
+    return distinct(tx, "tags", "name", "org = :org AND kind = :kind", org=org, kind=kind)
+
+
+def evaluated_environments(tx: Transaction, org: str) -> list[str]:
+    sql = (
+        "SELECT 1 FROM tags t WHERE t.org = :org AND t.kind = 'environment' AND t.name = :name AND"
+        " EXISTS (SELECT 1 FROM evaluations e WHERE e.session = t.session"
+        " AND e.environment = t.name) LIMIT 1"
+    )
+    return [name for name in names(tx, org, "environment") if tx.all(sql, org=org, name=name)]

@@ -1,0 +1,121 @@
+"""Claim jobs and record what came of them: each result exactly once."""
+
+import uuid
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..db import Row, Transaction
+from ..db.queue import Lease, Queue
+from ..jsontext import dumps
+from ..times import HOUR
+from .results import Result
+from .sessions import SNAPSHOT_COLUMNS, Snapshot
+
+_QUEUE = Queue(
+    "jobs", f"session, {SNAPSHOT_COLUMNS}, created_at, attempts, failures, poll_path, poll_deadline"
+)
+_EVALUATION_COLUMNS = (
+    "id, org, latest, hour, started_at, completed_at, agent_id, environment, session, session_id,"
+    " uuid, created_at, status, version, attempt_count, duration_ms, error, summary, scores,"
+    " reasoning"
+)
+_SCORE_COLUMNS = (
+    "evaluation, org, latest, hour, started_at, completed_at, agent_id, environment, key, value"
+)
+
+
+class Progress(NamedTuple):
+    """`failures` counts those in a row. `poll_path` is set once the evaluator has the job."""
+
+    attempts: int = 0
+    failures: int = 0
+    poll_path: str | None = None
+    poll_deadline: int | None = None
+
+
+class Job(NamedTuple):
+    lease: Lease
+    session: Snapshot
+    created_at: int
+    progress: Progress
+
+
+class Wait(NamedTuple):
+    """The job goes on at `due_at`."""
+
+    progress: Progress
+    due_at: int
+    outcome: str
+    error: str | None = None
+
+
+class Step(NamedTuple):
+    job: Job
+    decision: Result | Wait
+    duration_ms: int
+
+
+def claim(tx: Transaction, count: int, lease: int, orgs: Sequence[str] | None) -> list[Job]:
+    gate = "1 = 1" if orgs is None else "org IN :orgs"
+    claimed = _QUEUE.claim(tx, count, lease, gate, orgs=list(orgs or ()))
+    return [Job(it, Snapshot.of(row), row[9], Progress(*row[10:])) for it, row in claimed]
+
+
+def record(tx: Transaction, steps: Sequence[Step]) -> list[Result]:
+    """Apply the steps whose leases stand; another worker has taken over the rest."""
+    held = _QUEUE.held(tx, [step.job.lease for step in steps])
+    attempts, finished = [], []
+    for job, decision, duration_ms in steps:
+        if job.lease not in held:
+            continue
+        if isinstance(decision, Result):
+            finished.append((job, decision))
+            outcome = decision.status
+        else:
+            changes = {"due_at": decision.due_at, "last_error": decision.error, "leased": 0}
+            _QUEUE.update(tx, job.lease, **changes, **decision.progress._asdict())
+            outcome = decision.outcome
+        if not (outcome == "pending" and job.progress.poll_path):  # Such a poll is no attempt.
+            ids = (job.session.key, job.lease.id, job.lease.fence, job.session.org)
+            attempts.append((*ids, tx.now, outcome, decision.error, duration_ms))
+    tx.insert("attempts", "session, job, fence, org, at, outcome, detail, duration_ms", attempts)
+    if finished:
+        _QUEUE.remove(tx, [job.lease for job, _ in finished])
+        _add_results(tx, finished)
+    return [result for _, result in finished]
+
+
+def _add_results(tx: Transaction, finished: list[tuple[Job, Result]]) -> None:
+    sql = "SELECT id FROM evaluations WHERE session IN :keys AND latest = 1"
+    if earlier := [key for (key,) in tx.all(sql, keys=[job.session.key for job, _ in finished])]:
+        tx.run("UPDATE evaluations SET latest = 0 WHERE id IN :keys", keys=earlier)
+        tx.run("UPDATE scores SET latest = 0 WHERE evaluation IN :keys", keys=earlier)
+    evaluations: list[Row] = []
+    scores: list[Row] = []
+    for job, it in finished:
+        session_id, agent_id, environment, started_at, _ = job.session.header
+        shared: Row = (job.lease.id, job.session.org, 1, started_at // HOUR, started_at, tx.now)
+        shared += (agent_id, environment)
+        evaluations.append(
+            (
+                *shared,
+                job.session.key,
+                session_id,
+                str(uuid.uuid4()),
+                job.created_at,
+                it.status,
+                it.version,
+                it.attempt_count,
+                it.duration_ms,
+                it.error,
+                it.summary,
+                *(None if part is None else dumps(part) for part in (it.scores, it.reasoning)),
+            )
+        )
+        # PostgreSQL fails a sum that underflows, so the index holds such a score as 0.
+        scores += [
+            (*shared, key, value if abs(value) > 1e-300 else 0.0)
+            for key, value in (it.scores or {}).items()
+        ]
+    tx.insert("evaluations", _EVALUATION_COLUMNS, evaluations)
+    tx.insert("scores", _SCORE_COLUMNS, scores)
