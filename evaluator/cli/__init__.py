@@ -1,0 +1,90 @@
+"""The command line. Only the module of the command that runs is imported."""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .. import __version__
+from ..db import DatabaseError
+from ..settings import SettingError
+from ..store.filters import FilterError
+from ..store.sessions import NoSuchSession
+from . import terminal
+from .command import Failure, UsageError, add_store_options
+
+# Each command's module, and what it does.
+COMMANDS = {
+    "score": ("score", "score sessions from files, with no database or server"),
+    "serve": ("serve", "run the API, the dashboard and the dispatcher"),
+    "ingest": ("intake", "store sessions from files, or follow a spool folder"),
+    "dispatch": ("delivery", "deliver due sessions to the evaluator"),
+    "check": ("delivery", "test a running evaluator against the protocol"),
+    "evals": ("results", "list results, or add them up"),
+    "re-evaluate": ("results", "ask for fresh results"),
+    "sessions": ("sessions", "list sessions, or show one with its results and attempts"),
+    "export": ("sessions", "print a session as the evaluator gets it"),
+    "jobs": ("sessions", "list the work that is waiting"),
+    "agreement": ("trust", "measure a score against pass/fail labels"),
+    "compare": ("trust", "gate a release on two sets of results"),
+    "keys": ("keys", "create, list and revoke API keys"),
+    "delete": ("upkeep", "delete sessions with their results"),
+    "prune": ("upkeep", "delete old sessions"),
+    "backup": ("upkeep", "copy a SQLite database while it is in use"),
+}
+
+
+def run() -> NoReturn:
+    sys.exit(main(sys.argv[1:]))
+
+
+def main(argv: Sequence[str]) -> int:
+    """Returns 0 for success, 1 for failure and 2 for a mistake in the call."""
+    terminal.prepare()
+    arguments = _parse(argv)
+    logging.basicConfig(handlers=[terminal.LogHandler()], level=logging.WARNING)
+    try:
+        status: int = arguments.run(arguments) or 0
+        return status
+    except (UsageError, SettingError, FilterError) as error:
+        terminal.warn(f"error: {error}")
+        return 2
+    except (Failure, DatabaseError, NoSuchSession) as error:
+        terminal.warn(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        terminal.flush()
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    listed = "\n".join(f"  {name:<13}{about}" for name, (_, about) in COMMANDS.items())
+    top = argparse.ArgumentParser(
+        prog="evaluator",
+        usage="%(prog)s COMMAND [options]",
+        description=f"A quality score for every finished agent session.\n\ncommands:\n{listed}",
+        epilog="example:\n  evaluator score examples/sessions\n\nEach command has its own --help.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("--version", action="version", version=f"evaluator {__version__}")
+    add_store_options(top)
+    top.add_argument("command", nargs="?", help=argparse.SUPPRESS)
+    top.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    arguments = top.parse_args(argv)
+    if arguments.command is None:
+        top.exit(2, top.format_help())
+    if arguments.command not in COMMANDS:
+        top.error(f"no command {arguments.command!r}; choose from {', '.join(COMMANDS)}")
+
+    module, about = COMMANDS[arguments.command]
+    parser = argparse.ArgumentParser(
+        prog=f"evaluator {arguments.command}",
+        description=f"{about[0].upper()}{about[1:]}.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    commands = importlib.import_module(f".{module}", __name__)
+    getattr(commands, f"define_{arguments.command.replace('-', '_')}")(parser)
+    return parser.parse_intermixed_args(arguments.rest, arguments)

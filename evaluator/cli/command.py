@@ -1,0 +1,139 @@
+"""What commands share: their errors, common options, the store and the user's evaluator."""
+
+import argparse
+import importlib
+import math
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..db import Database
+from ..service import Evaluator
+from ..settings import DEFAULT_ORG, Settings, parse_org
+from ..store import open_store
+from ..trace.events import Problem
+from ..web.local import LocalClient
+from . import terminal
+
+Parser = argparse.ArgumentParser
+Arguments = argparse.Namespace
+
+
+class UsageError(Exception):
+    """Exit status 2."""
+
+
+class Failure(Exception):
+    """Exit status 1."""
+
+
+class Problems:
+    """Reports bad input as it is met. Past the first hundred it only counts."""
+
+    def __init__(self, most: float = 100) -> None:
+        self.count = 0
+        self._most = most
+
+    def __call__(self, problem: Problem) -> None:
+        self.count += 1
+        if self.count <= self._most:
+            terminal.warn(str(problem))
+        elif self.count == self._most + 1:
+            terminal.warn("more bad input follows; it is counted but not listed")
+
+
+def runs(parser: Parser, function: Callable[[Arguments], int | None], *examples: str) -> None:
+    parser.set_defaults(run=function)
+    lines = "".join(f"\n  evaluator {example}" for example in examples)
+    parser.epilog = f"example{'s' * (len(examples) > 1)}:{lines}"
+
+
+def add_store_options(parser: Parser) -> None:
+    parser.add_argument(
+        "--db", help="a SQLite path or postgresql:// URL (default: EVALUATOR_DB, else evaluator.db)"
+    )
+    parser.add_argument(
+        "--org", type=_org, default=DEFAULT_ORG, help="the organization (default: %(default)s)"
+    )
+
+
+def add_json_option(parser: Any) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_app_option(parser: Parser, default: str) -> None:
+    parser.add_argument(
+        "--app",
+        metavar="MODULE:ATTR",
+        help=f"an Evaluator, Scorecard or handler to run in this process (default: {default})",
+    )
+
+
+def add_paths(parser: Parser, count: str) -> None:
+    parser.add_argument(
+        "paths",
+        nargs=count,
+        metavar="PATH",
+        help="event lines, session exports or chat transcripts: a file, .gz, folder or - (stdin)",
+    )
+
+
+def positive(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text) > 0):
+        raise argparse.ArgumentTypeError("expected a whole number above 0")
+    return int(text)
+
+
+def finite(text: str) -> float:
+    try:
+        if math.isfinite(number := float(text)):
+            return number
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a number such as 0.8, not {text!r}")
+
+
+def require_paths(paths: Sequence[str]) -> None:
+    for path in paths:
+        if path != "-" and not os.path.exists(path):
+            raise UsageError(f"{path}: no such file or folder")
+
+
+def store(arguments: Arguments) -> Database:
+    return open_store(arguments.db or Settings.read("db").db)
+
+
+def on_stop_signal(stop: Callable[[], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, frame: stop())
+
+
+def load_app(spec: str) -> LocalClient:
+    """A client for the evaluator at `module:attr`. The module may also be a file's path."""
+    name, colon, attribute = spec.rpartition(":")
+    if not colon or not name or (name.startswith(".") and not name.endswith(".py")):
+        raise UsageError(f"--app takes module:attr, such as my_evaluator:app, not {spec!r}")
+    folder, module = os.path.split(name[:-3]) if name.endswith(".py") else ("", name)
+    sys.path.insert(0, os.path.abspath(folder))
+    try:
+        target = getattr(importlib.import_module(module), attribute)
+    except Exception as error:
+        if not isinstance(error, ImportError) and getattr(error, "name", None) != attribute:
+            traceback.print_exc()
+        raise UsageError(f"--app {spec}: {error}") from None
+    if not hasattr(target, "wsgi"):  # Not isinstance: it may come from a vendored copy.
+        if not callable(target):
+            raise UsageError(f"--app {spec}: expected an Evaluator, a Scorecard or a function")
+        handler, target = target, Evaluator()
+        target.evaluator(handler)
+    return LocalClient(target.wsgi, target.token)
+
+
+def _org(text: str) -> str:
+    try:
+        return parse_org(text, "it")
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

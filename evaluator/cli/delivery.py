@@ -1,0 +1,106 @@
+"""`dispatch` and `check`: the commands that call an evaluator."""
+
+import logging
+from dataclasses import replace
+
+from ..dispatch import check as protocol
+from ..dispatch import worker
+from ..dispatch.calls import Client
+from ..dispatch.worker import Dispatcher, Held
+from ..settings import SettingError, Settings
+from ..web.client import HttpClient, check_url
+from . import command, tables, terminal
+from .command import Arguments, Failure, Parser, UsageError
+
+EVALUATION_IS_OFF = "evaluation is off: set EVALUATOR_ENDPOINT, or pass --app module:attr"
+_STYLES = {protocol.OK: terminal.GREEN, protocol.WARNING: terminal.YELLOW}
+
+
+def connect(app: str | None, settings: Settings) -> Client | None:
+    """The evaluator that `--app` or the settings name."""
+    worker.log.setLevel(logging.INFO)
+    if app:
+        return command.load_app(app)
+    if settings.endpoint is None:
+        return None
+    timeout = settings.request_timeout_ms / 1000
+    try:
+        return HttpClient(
+            settings.endpoint, settings.token, timeout=timeout, ca_file=settings.ca_file
+        )
+    except OSError:
+        raise SettingError("EVALUATOR_CA_FILE holds no PEM certificate that can be read") from None
+
+
+def define_dispatch(parser: Parser) -> None:
+    parser.add_argument(
+        "--drain",
+        action="store_true",
+        help="exit 0 once no work is left, or 1 if the evaluator cannot take it",
+    )
+    command.add_app_option(parser, "call EVALUATOR_ENDPOINT")
+    command.add_store_options(parser)
+    command.runs(parser, dispatch, "dispatch", "dispatch --drain --app evaluator:app")
+
+
+def dispatch(arguments: Arguments) -> None:
+    settings = Settings.read()
+    client = connect(arguments.app, settings)
+    if client is None:
+        raise Failure(EVALUATION_IS_OFF)
+    dispatcher = Dispatcher(command.store(arguments), client, settings)
+    command.on_stop_signal(dispatcher.stop)
+    if not arguments.drain:
+        terminal.warn(f"dispatching to {client.url}")
+    with terminal.Progress() as progress:
+        try:
+            drained = dispatcher.run(
+                drain=arguments.drain,
+                on_round=lambda: progress.show(f"{dispatcher.results.total():,} results"),
+            )
+        except Held:
+            raise Failure("dispatch cannot go on, for the reason above; the work is kept") from None
+    tables.print_statistics(dispatcher.results, [], "new result")
+    if arguments.drain and not drained:
+        raise Failure("stopped before the work was done; the rest is kept")
+
+
+def define_check(parser: Parser) -> None:
+    parser.add_argument("url", nargs="?", metavar="URL", help="default: EVALUATOR_ENDPOINT")
+    parser.add_argument(
+        "--wait",
+        metavar="SECS",
+        type=command.positive,
+        default=60,
+        help="how long to poll a pending job (default: %(default)s)",
+    )
+    command.add_json_option(parser)
+    parser.description = f"{parser.description} The token is EVALUATOR_TOKEN."
+    command.runs(parser, check, "check http://127.0.0.1:8080")
+
+
+def check(arguments: Arguments) -> int:
+    settings = Settings.read()
+    given = arguments.url or settings.endpoint
+    if not given:
+        raise UsageError("give the evaluator's URL, or set EVALUATOR_ENDPOINT")
+    try:
+        url = check_url(given, "the URL")
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+    def with_token(token: str | None) -> Client:
+        client = connect(None, replace(settings, endpoint=url, token=token))
+        assert client
+        return client
+
+    findings = []
+    for finding in protocol.check(with_token, settings.token, arguments.wait):
+        findings.append(finding)
+        if not arguments.json:
+            status = (f"{finding.status:<9}", _STYLES.get(finding.status, terminal.RED))
+            terminal.say(status, (f"{finding.check}: ", terminal.BOLD), finding.detail)
+            terminal.flush()
+    if arguments.json:
+        terminal.print_listing("checks", (finding._asdict() for finding in findings))
+    return int(any(finding.status == protocol.FAILED for finding in findings))

@@ -1,0 +1,69 @@
+"""`ingest`: files into the store, once or as they appear."""
+
+import threading
+from collections.abc import Sequence
+
+from ..db import Database
+from ..ingest import read_paths
+from ..store.intake import Intake, ingest
+from ..text import listing, plural
+from . import command, terminal
+from .command import Arguments, Parser, UsageError
+from .watcher import Watcher
+
+
+def define_ingest(parser: Parser) -> None:
+    command.add_paths(parser, "*")
+    parser.add_argument(
+        "--watch",
+        nargs="?",
+        const="",
+        metavar="DIR",
+        help="keep following the folders, until stopped; their files are never changed",
+    )
+    command.add_json_option(parser)
+    command.add_store_options(parser)
+    command.runs(
+        parser,
+        ingest_command,
+        "ingest runs.jsonl.gz",
+        "ingest --watch ~/.failproofai/custom-agents",
+    )
+
+
+def ingest_command(arguments: Arguments) -> int:
+    paths = [*arguments.paths, *filter(None, [arguments.watch])]
+    if not paths:
+        raise UsageError("name a file or a folder, or - for standard input")
+    if arguments.watch is not None:
+        stopped = threading.Event()
+        watcher = Watcher(command.store(arguments), arguments.org, paths)
+        command.on_stop_signal(stopped.set)
+        terminal.warn(f"watching {listing(paths)}")
+        watcher.run(stopped)
+        return 0
+    command.require_paths(paths)
+    intake, skipped = ingest_paths(command.store(arguments), arguments.org, paths)
+    if arguments.json:
+        terminal.print_json({"accepted": intake.read, "new": intake.added, "skipped": skipped})
+    else:
+        terminal.say(describe(intake, skipped))
+    if not (intake.read or intake.added or skipped):
+        terminal.warn(f"no events in {listing(paths)}")
+    return 1 if skipped else 0
+
+
+def ingest_paths(db: Database, org: str, paths: Sequence[str]) -> tuple[Intake, int]:
+    """Also returns how many records were bad."""
+    problems = command.Problems()
+    with terminal.Progress() as progress:
+        items = read_paths(paths, problems)
+        intake = ingest(db, org, items, problems, lambda it: progress.show(f"{it.read:,} events"))
+    return intake, problems.count
+
+
+def describe(intake: Intake, skipped: int) -> str:
+    text = f"Stored {plural(intake.added, 'new event')}"
+    if intake.read > intake.added:
+        text += f"; {intake.read - intake.added:,} known already"
+    return f"{text}; {plural(skipped, 'bad record')} left out." if skipped else f"{text}."

@@ -1,0 +1,100 @@
+"""`evals` and `re-evaluate`."""
+
+from ..db import chunks
+from ..settings import Settings
+from ..store import schedule, sessions, status
+from ..store.aggregate import aggregate
+from ..store.evaluations import list_evaluations, score_keys
+from ..text import plural
+from . import command, listings, tables, terminal
+from .command import Arguments, Failure, Parser, UsageError
+from .listings import Rows
+
+
+def define_evals(parser: Parser) -> None:
+    listings.add_filters(parser, "evaluated")
+    listings.add_paging(parser, 50)
+    parser.add_argument("--aggregate", action="store_true", help="statistics over every match")
+    parser.add_argument("--history", action="store_true", help="earlier results too")
+    formats = parser.add_mutually_exclusive_group()
+    command.add_json_option(formats)
+    formats.add_argument("--csv", action="store_true", help="print CSV")
+    command.add_store_options(parser)
+    command.runs(
+        parser,
+        evals,
+        "evals --since 1h --score tool_reliability:..0.8",
+        "evals --since 24h --aggregate",
+    )
+
+
+def evals(arguments: Arguments) -> None:
+    wanted = listings.read_filter(arguments, latest=not arguments.history)
+    db = command.store(arguments)
+    if arguments.aggregate:
+        with db.read() as tx:
+            totals = aggregate(tx, wanted)
+        if arguments.json:
+            terminal.print_json(totals)
+        elif arguments.csv:
+            lines = ([*stat.values(), totals["total"]] for stat in totals["score_stats"])
+            tables.print_csv(["key", "count", "avg", "min", "max", "p50", "total"], lines)
+        else:
+            noun = "result" if arguments.history else "session"
+            tables.print_statistics(totals["status_counts"], totals["score_stats"], noun)
+        return
+    rows = Rows.asked(arguments, db, list_evaluations, wanted)
+    if arguments.json:
+        rows.print_json("evaluations")
+        return
+    if arguments.csv:
+        with db.read() as tx:
+            keys = score_keys(tx, wanted.org)
+        tables.print_results_csv(rows, keys)
+    elif found := list(rows):
+        tables.print_results(found, "completed_at")
+    elif listings.has_filters(arguments):
+        terminal.say("No results match.")
+    else:
+        terminal.say(
+            "No results yet. Run `evaluator ingest PATH`, then `evaluator dispatch --drain`."
+        )
+    rows.mention_rest()
+
+
+def define_re_evaluate(parser: Parser) -> None:
+    parser.add_argument("ids", nargs="*", metavar="ID", help="session ids; or use filters")
+    parser.add_argument("--all", action="store_true", help="every session that has a result")
+    listings.add_filters(parser, "last evaluated")
+    command.add_json_option(parser)
+    command.add_store_options(parser)
+    command.runs(
+        parser, re_evaluate, "re-evaluate run-001", "re-evaluate --since 7d --status error,timeout"
+    )
+
+
+def re_evaluate(arguments: Arguments) -> None:
+    if bool(arguments.ids) == (arguments.all or listings.has_filters(arguments)):
+        raise UsageError("give either session ids, or filters (or --all)")
+    org, db = arguments.org, command.store(arguments)
+    if not Settings.read("orgs").evaluates(org):
+        raise Failure(f"EVALUATOR_ORGS does not include {org}")
+    if arguments.ids:
+        with db.read() as tx:
+            ids = list({sessions.find(tx, org, name).header.session_id for name in arguments.ids})
+        batches = iter(chunks(ids))
+    else:
+        pages = Rows(db, list_evaluations, listings.read_filter(arguments), None).pages()
+        batches = ([row["session_id"] for row in page] for page in pages)
+    matched = queued = 0
+    for batch in batches:
+        with db.write() as tx:
+            matched, queued = matched + len(batch), queued + schedule.enqueue_named(tx, org, batch)
+    if arguments.json:
+        terminal.print_json({"queued": queued, "already_queued": matched - queued})
+        return
+    busy = f"; {matched - queued:,} had a job already" if matched > queued else ""
+    terminal.say(f"Queued {plural(queued, 'session')}{busy}.")
+    with db.read() as tx:
+        if matched and (obstacle := status.obstacle(tx, org)):
+            terminal.say(obstacle)

@@ -1,0 +1,95 @@
+"""`score`: files in, scores out."""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..builtin import create_app
+from ..dispatch.direct import evaluate_all
+from ..ingest import gather, read_paths
+from ..settings import Settings
+from ..stats.summary import Stat, summarize
+from ..text import listing, plural
+from ..web.local import LocalClient
+from . import command, tables, terminal
+from .command import Arguments, Failure, Parser
+
+
+def define_score(parser: Parser) -> None:
+    command.add_paths(parser, "+")
+    command.add_app_option(parser, "the four built-in rules")
+    command.add_json_option(parser)
+    parser.add_argument(
+        "--fail-under",
+        metavar="KEY=MEAN",
+        type=_floor,
+        action="append",
+        default=[],
+        help="exit 1 if the mean is lower, the key is missing or a session errored (repeatable)",
+    )
+    parser.add_argument(
+        "--workers",
+        metavar="N",
+        type=command.positive,
+        default=1,
+        help="sessions to score at once; raise it for a judge (default: 1)",
+    )
+    command.runs(
+        parser,
+        score,
+        "score examples/sessions",
+        "score runs.jsonl.gz --app my_evaluator:app --fail-under completion=0.9",
+    )
+
+
+def score(arguments: Arguments) -> int:
+    command.require_paths(arguments.paths)
+    client = command.load_app(arguments.app) if arguments.app else LocalClient(create_app().wsgi)
+    settings = replace(
+        Settings.read("max_poll_duration_secs"), max_attempts=1, polling_interval_secs=1
+    )
+    problems = command.Problems()
+    with terminal.Progress() as progress:
+        progress.show("reading")
+        sessions = gather(read_paths(arguments.paths, problems), problems)
+        total, finished = len(sessions), {}
+        for position, row in evaluate_all(client, sessions, arguments.workers, settings):
+            finished[position] = row
+            progress.show(f"scored {len(finished):,} of {total:,}")
+    rows = [finished[position] for position in range(total)]
+    counts = Counter(row["status"] for row in rows)
+    stats = summarize(pair for row in rows for pair in (row["scores"] or {}).items())
+
+    if arguments.json:
+        terminal.print_listing("evaluations", rows)
+    elif rows:
+        tables.print_results(rows)
+        terminal.say()
+        tables.print_statistics(counts, [stat._asdict() for stat in stats], "session")
+    if not rows:
+        raise Failure(f"no sessions in {listing(arguments.paths)}")
+    failures = list(_gate(arguments.fail_under, stats, total - counts["done"]))
+    if problems.count:
+        failures.append(f"{plural(problems.count, 'bad record')} left out")
+    for failure in failures:
+        terminal.warn(f"failed: {failure}")
+    return 1 if failures else 0
+
+
+def _floor(text: str) -> tuple[str, float]:
+    key, _, mean = text.rpartition("=")
+    if not key:
+        raise argparse.ArgumentTypeError("expected KEY=MEAN, such as completion=0.9")
+    return key, command.finite(mean)
+
+
+def _gate(floors: list[tuple[str, float]], stats: Sequence[Stat], errors: int) -> Iterator[str]:
+    means = {stat.key: stat.avg for stat in stats}
+    for key, floor in floors:
+        if key not in means:
+            yield f"no session has a {key} score (there are: {listing(list(means)) or 'none'})"
+        elif means[key] < floor - abs(floor) * 1e-12:  # The mean of 0.7 and 0.1 is not under 0.4.
+            yield f"the mean of {key} is {means[key]:.6g}, under {floor:g}"
+    if floors and errors:
+        yield f"{plural(errors, 'session')} could not be scored"

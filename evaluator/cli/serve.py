@@ -1,0 +1,69 @@
+"""`serve`: the whole product in one process."""
+
+import threading
+
+from ..dispatch.worker import Dispatcher
+from ..server.application import Operator
+from ..settings import Settings
+from ..web.httpd import Server
+from . import command, delivery, intake, terminal
+from .command import Arguments, Failure, Parser
+from .watcher import Watcher
+
+
+def define_serve(parser: Parser) -> None:
+    command.add_paths(parser, "*")
+    command.add_app_option(parser, "call EVALUATOR_ENDPOINT")
+    parser.add_argument(
+        "--watch", metavar="DIR", action="append", default=[], help="follow a spool folder"
+    )
+    parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+    parser.add_argument(
+        "--port", type=int, default=8400, help="0 picks a free one (default: %(default)s)"
+    )
+    command.add_store_options(parser)
+    command.runs(
+        parser,
+        serve,
+        "serve --app evaluator:app examples/sessions",
+        "serve --app my_evaluator:app --watch ~/.failproofai/custom-agents",
+    )
+
+
+def serve(arguments: Arguments) -> None:
+    command.require_paths(arguments.paths)
+    settings, org = Settings.read(), arguments.org
+    client = delivery.connect(arguments.app, settings)
+    db = command.store(arguments)
+    operator = Operator(db, settings)
+    try:
+        server = Server(arguments.host, arguments.port, operator)
+    except (OSError, OverflowError) as error:
+        address = f"{arguments.host}:{arguments.port}"
+        raise Failure(f"cannot listen on {address} ({error}); try another --port") from None
+    if arguments.paths:
+        terminal.say(intake.describe(*intake.ingest_paths(db, org, arguments.paths)))
+
+    stopped = threading.Event()
+    dispatcher = client and Dispatcher(db, client, settings)
+    command.on_stop_signal(dispatcher.stop if dispatcher else stopped.set)
+    if arguments.watch:
+        watcher = Watcher(db, org, arguments.watch)
+        threading.Thread(target=watcher.run, args=(stopped,), daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+    if client:
+        terminal.say(f"Sessions are evaluated by {arguments.app or client.url}.")
+    else:
+        terminal.say((f"Note: {delivery.EVALUATION_IS_OFF}.", terminal.YELLOW))
+    terminal.say(operator.access.welcome(org))
+    terminal.say("Dashboard and API: ", (server.url, terminal.BOLD))
+    terminal.flush()
+    try:
+        if dispatcher:
+            dispatcher.run()
+        else:
+            stopped.wait()
+    finally:
+        stopped.set()
+        server.shutdown()
+        server.server_close()

@@ -1,0 +1,155 @@
+"""`sessions`, `export` and `jobs`."""
+
+import sys
+
+from ..db import Database
+from ..store import evaluations, events, schedule, sessions, status
+from ..store.filters import Filter, parse_choices
+from ..store.results import Json
+from ..text import format_score, plural
+from . import command, listings, tables, terminal
+from .command import Arguments, Parser
+from .listings import Rows
+from .tables import clock, status_cell
+from .terminal import BOLD, DIM, RED, YELLOW
+
+
+def define_sessions(parser: Parser) -> None:
+    parser.add_argument("id", nargs="?", metavar="ID", help="show this session in full")
+    listings.add_filters(parser, "last active")
+    listings.add_paging(parser, 50)
+    command.add_json_option(parser)
+    command.add_store_options(parser)
+    command.runs(parser, list_sessions, "sessions --since 24h --status error", "sessions run-001")
+
+
+def list_sessions(arguments: Arguments) -> None:
+    wanted, db = listings.read_filter(arguments), command.store(arguments)
+    if arguments.id is not None:
+        show = terminal.print_json if arguments.json else _print_session
+        show(_session(db, arguments.org, arguments.id))
+        return
+    rows = Rows.asked(arguments, db, sessions.list_sessions, wanted)
+    if arguments.json:
+        rows.print_json("sessions")
+        return
+    unscored = {"status": "no result", "scores": None, "error": None}
+    if found := [{**(row["latest_evaluation"] or unscored), **row} for row in rows]:
+        tables.print_results(found, "last_event_at")
+    elif listings.has_filters(arguments):
+        terminal.say("No sessions match.")
+    else:
+        terminal.say("No sessions yet. Run `evaluator ingest PATH`.")
+    rows.mention_rest()
+
+
+def _session(db: Database, org: str, session_id: str) -> Json:
+    with db.read() as tx:
+        session = sessions.find(tx, org, session_id)
+        wanted = Filter(org, [session.header.session_id])
+        return {
+            **sessions.list_sessions(tx, wanted, 1).rows[0],
+            "waiting": status.outlook(tx, session),
+            "evaluations": evaluations.history(tx, session.key),
+            "attempts": status.attempts(tx, session.key),
+            "events": events.list_events(tx, wanted, session.event_count + 1, ascending=True).rows,
+        }
+
+
+def _print_session(session: Json) -> None:
+    about = [session["agent_id"], session["environment"], plural(session["event_count"], "event")]
+    terminal.say((session["session_id"], BOLD), f"  {', '.join(about)}")
+    terminal.say()
+    trace = [
+        [
+            (f"#{row['id']}", DIM),
+            (clock(row["ts"]), DIM),
+            row["agent_id"],
+            (row["event_type"], RED if row["is_error"] else ""),
+            row["summary"],
+        ]
+        for row in map(events.summary_row, session["events"])
+    ]
+    terminal.table(["event", "time (UTC)", "agent", "type", ""], trace, right=[0])
+    for index, result in enumerate(session["evaluations"]):
+        version = f", version {result['evaluator_version']}" if result["evaluator_version"] else ""
+        title = ("Earlier result: " if index else "Latest result: ", BOLD)
+        terminal.say()
+        terminal.say(
+            title, status_cell(result["status"]), f" at {clock(result['completed_at'])}{version}"
+        )
+        if result["error"] or result["summary"]:
+            terminal.say("  ", result["error"] or result["summary"])
+        for key, value in (result["scores"] or {}).items():
+            reason = (result["reasoning"] or {}).get(key, "")
+            terminal.say(f"  {key} ", (format_score(value), BOLD), (f"  {reason}".rstrip(), DIM))
+    if session["attempts"]:
+        rows = [
+            [
+                clock(it["at"]),
+                status_cell(it["outcome"]),
+                f"{it['duration_ms']:,}",
+                it["detail"] or "",
+            ]
+            for it in session["attempts"]
+        ]
+        terminal.say()
+        terminal.table(["attempt (UTC)", "outcome", "ms", ""], rows, right=[2])
+    if session["waiting"]:
+        terminal.say()
+        terminal.say((session["waiting"], YELLOW))
+
+
+def define_export(parser: Parser) -> None:
+    parser.add_argument("ids", nargs="+", metavar="ID", help="several give one line each")
+    command.add_json_option(parser)
+    command.add_store_options(parser)
+    command.runs(parser, export, "export run-001 > run-001.json")
+
+
+def export(arguments: Arguments) -> None:
+    ending = "\n" if len(arguments.ids) > 1 or sys.stdout.isatty() else ""
+    db = command.store(arguments)
+    for session_id in arguments.ids:
+        with db.read() as tx:
+            (body,) = sessions.export(tx, [sessions.find(tx, arguments.org, session_id)])
+        terminal.write(body.decode() + ending)
+
+
+def define_jobs(parser: Parser) -> None:
+    parser.add_argument("--status", action="append", default=[], help="pending or polling")
+    listings.add_paging(parser, 100)
+    command.add_json_option(parser)
+    command.add_store_options(parser)
+    command.runs(parser, jobs, "jobs --status polling")
+
+
+def jobs(arguments: Arguments) -> None:
+    statuses = parse_choices(arguments.status, "--status", status.JOB_STATUSES)
+    db = command.store(arguments)
+    rows = Rows.asked(arguments, db, status.list_jobs, Filter(arguments.org, statuses=statuses))
+    if arguments.json:
+        rows.print_json("jobs")
+        return
+    lines = [
+        [
+            job["session_id"],
+            job["status"],
+            str(job["attempt_count"]),
+            clock(job["next_attempt_at"]),
+            job["last_error"] or "",
+        ]
+        for job in rows
+    ]
+    if lines:
+        terminal.table(["session", "status", "attempts", "next (UTC)", "last error"], lines, [2])
+    else:
+        terminal.say("No jobs.")
+    with db.read() as tx:
+        ended, unended = schedule.unscheduled(tx, arguments.org)
+        obstacle = status.obstacle(tx, arguments.org)
+    if ended or unended:
+        terminal.say(f"Sessions with no job yet: {ended:,} ended, {unended:,} not ended.")
+    if obstacle and (lines or ended or unended):
+        terminal.say((obstacle, YELLOW))
+    rows.mention_rest()

@@ -1,0 +1,142 @@
+"""Output. Users' text is shown and never obeyed, and a closed pipe is not an error."""
+
+import io
+import json
+import logging
+import os
+import sys
+import time
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+from ..text import printable
+
+BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "31", "32", "33"
+
+Cell = str | tuple[str, str]  # Text, or text and its style.
+
+_encode = json.JSONEncoder(allow_nan=False).encode
+_reader_left = False
+_progress_shown = False
+
+
+def prepare() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def write(text: str) -> bool:
+    """Write to standard output as it is. Returns whether anyone still reads it."""
+    _guard(lambda: sys.stdout.write(text))
+    return not _reader_left
+
+
+def flush() -> None:
+    _guard(sys.stdout.flush)
+
+
+def say(*cells: Cell) -> None:
+    colour = _has_colour()
+    write("".join(_paint(*_parts(cell), colour) for cell in cells) + "\n")
+
+
+def warn(text: str) -> None:
+    """A line on standard error."""
+    flush()
+    end_progress()
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: Any) -> None:
+    write(_encode(value) + "\n")
+
+
+def print_listing(
+    name: str, rows: Iterable[Any], rest: Callable[[], dict[str, Any]] = dict
+) -> None:
+    """`{name: [rows], ...rest}`, a row to a line, without holding the rows."""
+    write(f'{{"{name}": [')
+    for index, row in enumerate(rows):
+        if not write(f"{',' if index else ''}\n{_encode(row)}"):
+            return
+    write("\n]" + "".join(f', "{key}": {_encode(it)}' for key, it in rest().items()) + "}\n")
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[Cell]], right: Collection[int] = ()) -> None:
+    """Columns whose indexes are in `right` are aligned to the right."""
+    colour = _has_colour()
+    lines = [[_parts((title, BOLD)) for title in head], *([*map(_parts, row)] for row in rows)]
+    widths = [max(_width(text) for text, _ in column) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = []
+        for index, (text, style) in enumerate(line):
+            padding, painted = " " * (widths[index] - _width(text)), _paint(text, style, colour)
+            cells.append(padding + painted if index in right else painted + padding)
+        if not write("  ".join(cells).rstrip() + "\n"):
+            return
+
+
+class Progress:
+    """A line that rewrites itself on a terminal, and is nothing elsewhere."""
+
+    def __init__(self) -> None:
+        self._next = 0.0 if sys.stderr.isatty() else float("inf")
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        end_progress()
+
+    def show(self, text: str) -> None:
+        global _progress_shown
+        if time.monotonic() >= self._next:
+            self._next, _progress_shown = time.monotonic() + 0.1, True
+            print(f"\r{text:<60}", end="", file=sys.stderr, flush=True)
+
+
+def end_progress() -> None:
+    global _progress_shown
+    if _progress_shown:
+        _progress_shown = False
+        print(f"\r{'':<60}\r", end="", file=sys.stderr, flush=True)
+
+
+class LogHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        session = f" (session {record.session_id})" if hasattr(record, "session_id") else ""
+        warn(f"{record.getMessage()}{session}")
+        if record.exc_info:
+            for line in logging.Formatter().formatException(record.exc_info).split("\n"):
+                warn(line)
+
+
+def _guard(action: Callable[[], object]) -> None:
+    global _reader_left
+    try:
+        action()
+    except BrokenPipeError:
+        _reader_left = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _has_colour() -> bool:
+    return (
+        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    )
+
+
+def _parts(cell: Cell) -> tuple[str, str]:
+    return (printable(cell), "") if isinstance(cell, str) else (printable(cell[0]), cell[1])
+
+
+def _paint(text: str, style: str, colour: bool) -> str:
+    return f"\x1b[{style}m{text}\x1b[0m" if colour and style and text else text
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return len(text) + wide - sum(bool(unicodedata.combining(character)) for character in text)

@@ -1,0 +1,19 @@
+"""The operator's HTTP side: the /v1 API and the dashboard, as `evaluator.server:app`."""
+
+import sys
+
+from ..settings import DEFAULT_ORG, Settings
+from ..store import open_store
+from .application import Operator
+
+app: Operator
+
+
+def __getattr__(name: str) -> Operator:
+    """Build `app` on first use, since that opens the database."""
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    settings = Settings.read()
+    operator = globals()["app"] = Operator(open_store(settings.db), settings)
+    print(operator.access.welcome(DEFAULT_ORG), file=sys.stderr, flush=True)
+    return operator

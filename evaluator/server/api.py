@@ -1,0 +1,197 @@
+"""The /v1 routes that Failproof AI's clients speak."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from ..ingest.lines import read_lines
+from ..store import evaluations, events, filters, schedule, sessions, status
+from ..store.aggregate import aggregate
+from ..store.filters import STATUSES, Filter, Page
+from ..store.intake import ingest
+from ..store.results import Json
+from ..trace.events import Problem
+from ..web.messages import HttpError, Response, json_response, too_large
+from ..web.wsgi import WsgiRequest
+from .context import Context
+
+MAX_BODY_BYTES = 32 * 1024 * 1024
+MAX_BODY_LINES = 500_000
+_PROBLEMS_NAMED = 10
+
+_PAGING = ("limit", "cursor")
+_COMMON = ("session_id", "agent_id", "environment", "ts_from", "ts_to")
+_EVALUATION_FILTERS = (*_COMMON, "status", "score_filters", "latest_per_session")
+
+
+def health(context: Context) -> Response:
+    return json_response({"status": "ok"})
+
+
+def ready(context: Context) -> Response:
+    with context.db.read() as tx:
+        tx.has_table("sessions")
+    return json_response({"status": "ready"})
+
+
+def add_events(context: Context) -> Response:
+    context.query.allow()
+    skipped, named = 0, []
+
+    def report(problem: Problem) -> None:
+        nonlocal skipped
+        skipped += 1
+        if skipped <= _PROBLEMS_NAMED:
+            named.append(str(problem))
+
+    lines = read_lines(_ndjson(context.request), report)
+    accepted = ingest(context.db, context.org, lines, report).read
+    counts = {"accepted": accepted, "skipped": skipped}
+    return json_response({**counts, "errors": named} if named else counts)
+
+
+def _ndjson(request: WsgiRequest) -> bytes:
+    if not (request.header("content-length") or request.header("transfer-encoding")):
+        return b""
+    encoding = request.header("content-encoding").strip().lower()
+    if encoding not in ("", "identity", "gzip", "x-gzip"):
+        raise HttpError(415, "Content-Encoding must be gzip, or absent")
+    body = request.read(MAX_BODY_BYTES)
+    if encoding.endswith("gzip") or body.startswith(b"\x1f\x8b"):
+        try:
+            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY_BYTES + 1)
+        except (OSError, EOFError, zlib.error):
+            raise HttpError(400, "the body is not whole gzip") from None
+    if len(body) > MAX_BODY_BYTES:
+        raise too_large(MAX_BODY_BYTES)
+    if body.count(b"\n") > MAX_BODY_LINES:
+        raise HttpError(413, f"the body is over the limit of {MAX_BODY_LINES:,} lines")
+    return body
+
+
+def list_events(context: Context) -> Response:
+    return _listing("events", _events(context))
+
+
+def summarize_events(context: Context) -> Response:
+    page = _events(context)
+    return _listing("events", Page([*map(events.summary_row, page.rows)], page.next_cursor))
+
+
+def _events(context: Context) -> Page[Json]:
+    wanted = _filter(context, *_COMMON, "event_type", "errored", "order", *_PAGING)
+    ascending = context.query.choice("order", "desc", "asc") == "asc"
+    with context.db.read() as tx:
+        return events.list_events(tx, wanted, *_paging(context, 50, 1000), ascending)
+
+
+def agent_ids(context: Context) -> Response:
+    with context.db.read() as tx:
+        return json_response(sessions.names(tx, _filter(context).org, "agent_id"))
+
+
+def environments(context: Context) -> Response:
+    with context.db.read() as tx:
+        return json_response(sessions.names(tx, _filter(context).org, "environment"))
+
+
+def list_sessions(context: Context) -> Response:
+    wanted = _filter(context, *_COMMON, "status", "score_filters", *_PAGING)
+    with context.db.read() as tx:
+        return _listing("sessions", sessions.list_sessions(tx, wanted, *_paging(context, 50, 200)))
+
+
+def export(context: Context, session_id: str) -> Response:
+    with context.db.read() as tx:
+        session = sessions.find(tx, context.org, session_id)
+        (body,) = sessions.export(tx, [session])
+    name = f"session-{session.header.session_id}.json"
+    plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
+    disposition = f'attachment; filename="{plain}"'
+    if plain != name:
+        disposition += f"; filename*=UTF-8''{quote(name, safe='')}"
+    headers = [("Content-Type", "application/json"), ("Content-Disposition", disposition)]
+    return Response(200, body, headers)
+
+
+def re_evaluate(context: Context, session_id: str) -> Response:
+    if not request_evaluation(context, session_id):
+        raise HttpError(409, "this session has an evaluation job already")
+    return json_response({"session_id": session_id, "status": "queued"}, 202)
+
+
+def request_evaluation(context: Context, session_id: str) -> bool:
+    """Returns False if the session has a job already."""
+    if not context.settings.evaluates(context.org):
+        raise HttpError(403, "evaluation is off for this organization (EVALUATOR_ORGS)")
+    with context.db.write() as tx:
+        return bool(schedule.enqueue(tx, [sessions.find(tx, context.org, session_id, lock=True)]))
+
+
+def history(context: Context, session_id: str) -> Response:
+    with context.db.read() as tx:
+        session = sessions.find(tx, _filter(context).org, session_id)
+        return json_response({"evaluations": evaluations.history(tx, session.key)})
+
+
+def list_evaluations(context: Context) -> Response:
+    wanted = _filter(context, *_EVALUATION_FILTERS, *_PAGING, inclusive=True)
+    with context.db.read() as tx:
+        page = evaluations.list_evaluations(tx, wanted, *_paging(context, 50, 200))
+    return _listing("evaluations", page)
+
+
+def aggregate_evaluations(context: Context) -> Response:
+    wanted = _filter(context, *_EVALUATION_FILTERS, inclusive=True)
+    with context.db.read() as tx:
+        return json_response(aggregate(tx, wanted))
+
+
+def score_keys(context: Context) -> Response:
+    with context.db.read() as tx:
+        return json_response(evaluations.score_keys(tx, _filter(context).org))
+
+
+def evaluated_environments(context: Context) -> Response:
+    with context.db.read() as tx:
+        return json_response(sessions.evaluated_environments(tx, _filter(context).org))
+
+
+def list_jobs(context: Context) -> Response:
+    wanted = _filter(context, "status", "session_id", *_PAGING, statuses=status.JOB_STATUSES)
+    with context.db.read() as tx:
+        return _listing("jobs", status.list_jobs(tx, wanted, *_paging(context, 100, 500)))
+
+
+def _filter(
+    context: Context, *parameters: str, inclusive: bool = False, statuses: Sequence[str] = STATUSES
+) -> Filter:
+    """`inclusive` is whether `ts_to` is."""
+    query = context.query.allow(*parameters)
+    since, until = query.one("ts_from"), query.one("ts_to")
+    return Filter(
+        context.org,
+        session_ids=filters.parse_names(query.all("session_id")),
+        agent_ids=filters.parse_names(query.all("agent_id")),
+        environments=filters.parse_names(query.all("environment")),
+        event_types=filters.parse_names(query.all("event_type")),
+        statuses=filters.parse_choices(query.all("status"), "status", statuses),
+        scores=filters.parse_scores(query.all("score_filters")),
+        since=filters.parse_moment(since, "ts_from") if since else None,
+        until=filters.parse_moment(until, "ts_to", end_of_day=inclusive) + inclusive
+        if until
+        else None,
+        latest=query.choice("latest_per_session", "false", "true") == "true",
+        errored=query.choice("errored", "false", "true") == "true",
+    )
+
+
+def _paging(context: Context, default: int, most: int) -> tuple[int, str]:
+    return context.query.number("limit", default, most), context.query.one("cursor")
+
+
+def _listing(name: str, page: Page[Json]) -> Response:
+    return json_response({name: page.rows, "next_cursor": page.next_cursor})

@@ -1,0 +1,113 @@
+"""The operator's WSGI application: every route, with the permission that it needs."""
+
+import logging
+from collections.abc import Callable, Iterable
+
+from ..db import Database, DatabaseError
+from ..settings import Settings
+from ..store.filters import FilterError
+from ..store.sessions import NoSuchSession
+from ..web.messages import HttpError, Response
+from ..web.routing import Router
+from ..web.wsgi import Environ, StartResponse, WsgiRequest
+from . import api, prometheus
+from .access import Access
+from .context import Context
+from .pages import evaluations, layout, queue, session, sessions, sign_in, usage
+from .prices import read_prices
+
+log = logging.getLogger(__name__)
+
+ADD, EVENTS = ("events:add",), ("events:read",)
+RESULTS, TRIGGER = ("evaluations:read",), ("evaluations:trigger",)
+OPEN, ANY = None, ADD + EVENTS + RESULTS + TRIGGER
+
+
+Handler = Callable[..., Response]
+Permissions = tuple[str, ...] | None  # Any one of them will do.
+
+
+def _router(*routes: tuple[str, str, Handler, Permissions]) -> Router[tuple[Handler, Permissions]]:
+    return Router(*((method, path, (handler, needs)) for method, path, handler, needs in routes))
+
+
+_API = _router(
+    ("GET", "/health", api.health, OPEN),
+    ("GET", "/v1/health", api.health, OPEN),
+    ("GET", "/ready", api.ready, OPEN),
+    ("GET", "/v1/ready", api.ready, OPEN),
+    ("GET", "/metrics", prometheus.metrics, RESULTS),
+    ("POST", "/v1/events", api.add_events, ADD),
+    ("GET", "/v1/events", api.list_events, EVENTS),
+    ("GET", "/v1/events/summary", api.summarize_events, EVENTS),
+    ("GET", "/v1/events/agent_ids", api.agent_ids, EVENTS + RESULTS),
+    ("GET", "/v1/events/environments", api.environments, EVENTS + RESULTS),
+    ("GET", "/v1/sessions", api.list_sessions, RESULTS),
+    ("GET", "/v1/sessions/*/export", api.export, EVENTS),
+    ("POST", "/v1/sessions/*/re-evaluate", api.re_evaluate, TRIGGER),
+    ("GET", "/v1/sessions/*/evaluation-history", api.history, RESULTS),
+    ("GET", "/v1/evaluations", api.list_evaluations, RESULTS),
+    ("GET", "/v1/evaluations/aggregate", api.aggregate_evaluations, RESULTS),
+    ("GET", "/v1/evaluations/score_keys", api.score_keys, RESULTS),
+    ("GET", "/v1/evaluations/environments", api.evaluated_environments, RESULTS),
+    ("GET", "/v1/evaluation-jobs", api.list_jobs, RESULTS),
+)
+# A session's id goes in the query, where browsers leave ids such as ".." alone.
+_PAGES = _router(
+    ("GET", "/sign-in", sign_in.form, OPEN),
+    ("POST", "/sign-in", sign_in.submit, OPEN),
+    ("POST", "/sign-out", sign_in.sign_out, ANY),
+    ("GET", "/", sessions.page, RESULTS),
+    ("GET", "/session", session.page, RESULTS),
+    ("GET", "/session/panel", session.panel_alone, RESULTS),
+    ("GET", "/session/export", session.export, EVENTS),
+    ("POST", "/session/evaluate", session.evaluate, TRIGGER),
+    ("GET", "/evaluations", evaluations.page, RESULTS),
+    ("GET", "/usage", usage.page, EVENTS),
+    ("GET", "/queue", queue.page, RESULTS),
+)
+
+
+class Operator:
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self.access = Access(db, settings)
+        self._db = db
+        self._settings = settings
+        self._prices = read_prices(settings.prices)
+
+    def __call__(self, environ: Environ, start_response: StartResponse) -> Iterable[bytes]:
+        request = WsgiRequest(environ)
+        is_page = not request.path.startswith(("/v1", "/health", "/ready", "/metrics"))
+        context = Context(request, self._db, self._settings, self._prices, self.access)
+        try:
+            response = self._respond(context, is_page)
+        except Exception as error:
+            refusal = _as_http_error(error)
+            response = layout.error_page(context, refusal) if is_page else refusal.response()
+        response.headers += [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")]
+        return request.send(response, start_response)
+
+    def _respond(self, context: Context, is_page: bool) -> Response:
+        request = context.request
+        (handler, needs), arguments = (_PAGES if is_page else _API).match(
+            request.method, request.path
+        )
+        if needs is not None:
+            context.caller = self.access.identify(request, by_cookie=is_page)
+            context.caller.require(*needs)
+        if is_page and request.method == "POST":
+            context.check_form()
+        return handler(context, *arguments)
+
+
+def _as_http_error(error: Exception) -> HttpError:
+    if isinstance(error, HttpError):
+        return error
+    if isinstance(error, (FilterError, NoSuchSession)):
+        return HttpError(400 if isinstance(error, FilterError) else 404, str(error))
+    if isinstance(error, DatabaseError):
+        log.error("a request failed: %s", error)
+        message = "the database is unavailable or full; the server's log says why"
+        return HttpError(503, message, ("Retry-After", "5"))
+    log.error("a request failed", exc_info=error)
+    return HttpError(500, "internal error; the server's log has the traceback")

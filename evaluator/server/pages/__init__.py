@@ -1,0 +1,1 @@
+"""The dashboard, rendered on the server. Nothing on a page is fetched from anywhere else."""

@@ -1,0 +1,110 @@
+"""The Evaluations page: each score over time, and the way down to the worst sessions."""
+
+from functools import partial
+from typing import Any
+
+from ...store.evaluations import score_keys
+from ...store.trends import MAX_SERIES, KeyTrend, Series, Trends, trends
+from ...text import format_score, plural, shorten
+from ...times import format_span, format_time
+from ...web.messages import Response
+from ..context import Context
+from . import controls, layout, parts
+from .charts import Line, chart, swatch
+from .markup import Markup, h
+
+_KEYS_PER_PAGE = 6
+_SPLITS = {"agent": "Agent", "env": "Environment", "none": "Nothing"}
+_COLUMNS = {"agent": "agent_id", "env": "environment", "none": None}
+
+
+def page(context: Context) -> Response:
+    wanted = controls.read_filter(context, "split", "key", "page")
+    split, number = context.query.choice("split", *_SPLITS), context.query.number("page", 1)
+    with context.db.read() as tx:
+        every_key = score_keys(tx, context.org)
+        keys = [key for key in every_key if context.query.one("key") in ("", key)]
+        shown = keys[(number - 1) * _KEYS_PER_PAGE : number * _KEYS_PER_PAGE]
+        found = trends(tx, wanted, shown, _COLUMNS[split]) if shown else None
+        bar = controls.filter_bar(
+            context,
+            tx,
+            controls.select(
+                context, "Score", "key", {"": "All", **{key: key for key in every_key}}
+            ),
+            controls.select(context, "Split by", "split", _SPLITS),
+        )
+    content: Any
+    if found:
+        note = (
+            f"The latest results of {plural(found.sessions.total(), 'session')}, each placed "
+            f"when it ran (UTC). A point is the mean over {format_span(found.buckets.size)}."
+        )
+        if split != "none" and len(found.sessions) > MAX_SERIES:
+            note += f" The {MAX_SERIES} largest of {len(found.sessions):,} groups are drawn."
+        cards = (_card(context, found, trend, split) for trend in found.keys)
+        content = h.p(note, class_="faint"), h.div(cards, class_="grid")
+    elif every_key:
+        content = parts.nothing_matches("/evaluations")
+    else:
+        content = parts.empty(
+            "No scores yet",
+            "Charts appear once sessions are evaluated. The ",
+            h.a("Queue", href="/queue"),
+            " page shows what they are waiting for.",
+        )
+    more = number * _KEYS_PER_PAGE < len(keys)
+    pager = parts.pager(
+        ("Previous scores", controls.same_page(context, page=number - 1) if number > 1 else None),
+        ("More scores", controls.same_page(context, page=number + 1) if more else None),
+    )
+    return layout.page(
+        context, "/evaluations", "Evaluations", h.h1("Evaluations"), bar, content, pager
+    )
+
+
+def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Markup:
+    overall = trend.overall
+    if not overall.count:
+        return parts.card(
+            trend.key, h.p("No session here has this score. Widen the filters.", class_="faint")
+        )
+
+    def sessions_in(group: str, bucket: int) -> str:
+        start = max(found.buckets.start + bucket * found.buckets.size, 0)
+        window = {"from": format_time(start), "to": format_time(start + found.buckets.size - 1)}
+        narrowed = {split: group} if trend.groups else {}
+        return controls.other_page(context, "/", since=None, key=trend.key, **window, **narrowed)
+
+    groups = trend.groups or {"All": overall}
+    lines = [
+        Line(name, colour, series.means(), partial(sessions_in, name))
+        for colour, (name, series) in enumerate(groups.items())
+    ]
+    rows = [_row([swatch(it.colour), shorten(it.name, 40)], groups[it.name]) for it in lines]
+    if len(groups) > 1:
+        rows.append(_row(h.b("All"), overall))
+    label = f"Mean {trend.key} over time"
+    worst = (
+        h.li(parts.session_link(name), h.b(format_score(value))) for name, value in trend.worst
+    )
+    below = controls.other_page(context, "/", key=trend.key, max=overall.mean)
+    return parts.card(
+        trend.key,
+        chart(label, found.buckets, lines, _tick, top=1, marks=found.versions),
+        parts.table(
+            [_SPLITS[split] if trend.groups else "", "Mean", "Median", "Coverage"], rows, (1, 2, 3)
+        ),
+        h.div(h.h3("Lowest"), h.a("All up to the mean", href=below), class_="heading"),
+        h.ul(worst, class_="worst"),
+        aside=h.span(parts.score_text(overall.mean), class_="figure", title="Mean"),
+    )
+
+
+def _row(name: Any, series: Series) -> list[Any]:
+    coverage = f"{series.count:,} of {series.sessions:,}"
+    return [name, parts.score_text(series.mean), parts.score_text(series.median), coverage]
+
+
+def _tick(value: float) -> str:
+    return format_score(value) if abs(value) < 10 else parts.compact(value)

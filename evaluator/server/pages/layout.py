@@ -1,0 +1,103 @@
+"""The frame around every page, and its security headers."""
+
+import base64
+import hashlib
+import pkgutil
+from http import HTTPStatus
+from typing import Any
+
+from ...store import status
+from ...text import storable
+from ...web.messages import Header, HttpError, Response
+from ..context import Context
+from .markup import Markup, h, join, url
+
+_SECTIONS = {"/": "Sessions", "/evaluations": "Evaluations", "/usage": "Metrics", "/queue": "Queue"}
+
+
+def _asset(name: str) -> tuple[Markup, str]:
+    """A file to inline, and the hash by which the page's policy allows it."""
+    content = (pkgutil.get_data(__name__, name) or b"").replace(b"\r\n", b"\n")
+    digest = base64.b64encode(hashlib.sha256(content).digest()).decode()
+    return Markup(content.decode()), f"'sha256-{digest}'"
+
+
+_STYLE, _STYLE_HASH = _asset("style.css")
+_SCRIPT, _SCRIPT_HASH = _asset("live.js")
+_HEADERS = (
+    ("Content-Type", "text/html; charset=utf-8"),
+    (
+        "Content-Security-Policy",
+        f"default-src 'none'; style-src {_STYLE_HASH}; script-src {_SCRIPT_HASH}; img-src data:; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("Referrer-Policy", "same-origin"),
+)
+
+
+def html_response(markup: Markup, code: int = 200) -> Response:
+    return Response(code, storable(markup).encode(), list(_HEADERS))
+
+
+def redirect(location: str, *headers: Header) -> Response:
+    return Response(303, b"", [("Location", location), *headers])
+
+
+def document(title: str, *body: Any, code: int = 200, live: bool = False) -> Response:
+    head = h.head(
+        h.meta(charset="utf-8"),
+        h.meta(name="viewport", content="width=device-width, initial-scale=1"),
+        h.title(f"{title} · evaluator"),
+        h.link(rel="icon", href="data:,"),
+        h.style(_STYLE),
+    )
+    root = h.html(head, h.body(body, live and h.script(_SCRIPT)), lang="en")
+    return html_response(join(Markup("<!doctype html>"), root), code)
+
+
+def page(context: Context, section: str, title: str, *content: Any, live: bool = False) -> Response:
+    """`section` is the path that the navigation marks as current."""
+    with context.db.read() as tx:
+        obstacle = status.obstacle(tx, context.org)
+    notice = obstacle and h.p(obstacle, class_="notice", role="status")
+    return document(title, _header(context, section), h.main(notice, content, id="main"), live=live)
+
+
+def error_page(context: Context, error: HttpError) -> Response:
+    if error.status == 401:
+        request = context.request
+        wanted = f"{request.path}?{request.query}".removesuffix("?")
+        back = wanted if request.method == "GET" and wanted != "/" else None
+        return redirect(url("/sign-in", next=back))
+    title = HTTPStatus(error.status).phrase
+    explanation = h.section(
+        h.h1(title), h.p(str(error)), h.p(h.a("Back to sessions", href="/")), class_="card empty"
+    )
+    header = context.org and _header(context, "")
+    response = document(title, header, h.main(explanation, id="main"), code=error.status)
+    response.headers += error.headers
+    return response
+
+
+def brand() -> Markup:
+    bars = (h.rect(x=1 + 6 * i, y=11 - 5 * i, width=4, height=6 + 5 * i, rx=1) for i in range(3))
+    return h.span(h.svg(bars, width=18, height=18, aria_hidden="true"), "evaluator", class_="brand")
+
+
+def post_button(context: Context, label: str, action: str, **attributes: Any) -> Markup:
+    guard = h.input(type="hidden", name="csrf", value=context.caller.csrf)
+    return h.form(guard, h.button(label, **attributes), method="post", action=action)
+
+
+def _header(context: Context, section: str) -> Markup:
+    links = (
+        h.a(label, href=path, aria_current="page" if path == section else None)
+        for path, label in _SECTIONS.items()
+    )
+    account = h.div(
+        h.span(context.org, title="Organization"),
+        post_button(context, "Sign out", "/sign-out", class_="quiet"),
+        class_="account",
+    )
+    skip = h.a("Skip to content", href="#main", class_="skip")
+    return h.header(skip, brand(), h.nav(links, aria_label="Sections"), account)

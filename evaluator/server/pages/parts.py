@@ -1,0 +1,111 @@
+"""Small pieces that several pages use."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from ...text import format_score, shorten
+from ...times import format_span
+from .markup import Markup, h, url
+
+MISSING = h.span("\N{EN DASH}", class_="faint", title="None recorded")
+
+
+def session_link(session_id: str) -> Markup:
+    return h.a(shorten(session_id, 60), href=url("/session", id=session_id), class_="id")
+
+
+def badge(status: str) -> Markup:
+    kind = {"done": "good", "error": "bad", "timeout": "warn", "retry": "warn", "held": "warn"}
+    return h.span(status, class_=f"badge {kind.get(status, '')}".strip())
+
+
+def moment(timestamp: str, seconds: bool = False) -> Markup:
+    shown = timestamp[: 19 if seconds else 16].replace("T", " ")
+    return h.time(shown, datetime=timestamp, title=timestamp)
+
+
+def milliseconds(value: float | None) -> Any:
+    return MISSING if value is None else format_span(value * 1000)
+
+
+def compact(value: float) -> str:
+    for suffix, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if size * 0.9995 <= abs(value) < 1e12:
+            return f"{value / size:.3g}{suffix}"
+    return f"{value:.3g}"
+
+
+def score_text(value: float | None) -> Any:
+    return MISSING if value is None else format_score(value)
+
+
+def bar(value: float, low: float = 0, high: float = 1) -> Markup:
+    """From zero to `value`, on a scale that holds it. Only 0..1 is coloured as a grade."""
+    low, high = min(low, value, 0), max(high, value)
+    zero, end = ((at / 2 - low / 2) / (high / 2 - low / 2) * 100 for at in (0, value))
+    grade = "good" if value >= 0.8 else "warn" if value >= 0.5 else "bad"
+    filled = h.rect(
+        x=f"{min(zero, end):.1f}%", width=f"{max(abs(end - zero), 3):.1f}%", height="100%"
+    )
+    return h.svg(filled, class_=f"bar {grade if (low, high) == (0, 1) else ''}", aria_hidden="true")
+
+
+def table(
+    head: Sequence[Any],
+    rows: Iterable[Sequence[Any]],
+    numeric: Collection[int] = (),
+    kind: str = "",
+) -> Markup:
+    classes = ["number" if index in numeric else None for index in range(len(head))]
+    titles = h.tr(
+        h.th(title, scope="col", class_=it) for title, it in zip(head, classes, strict=True)
+    )
+    lines = (
+        h.tr(h.td(cell, class_=it) for cell, it in zip(row, classes, strict=True)) for row in rows
+    )
+    return h.div(h.table(h.thead(titles), h.tbody(lines), class_=kind or None), class_="scroll")
+
+
+def card(title: Any, *content: Any, aside: Any = None) -> Markup:
+    return h.section(h.div(h.h2(title), aside, class_="heading"), content, class_="card")
+
+
+def tiles(*figures: tuple[str, Any, Any]) -> Markup:
+    """Each is a label, a figure and a note."""
+    items = (
+        h.div(h.dt(label), h.dd(figure), h.dd(note, class_="note"))
+        for label, figure, note in figures
+    )
+    return h.dl(items, class_="tiles")
+
+
+def empty(title: str, *advice: Any) -> Markup:
+    return h.section(h.h2(title), h.p(advice), class_="card empty")
+
+
+def no_sessions() -> Markup:
+    return empty(
+        "No sessions yet",
+        "Load files with ",
+        h.code("evaluator ingest PATH"),
+        ", follow the SDK's spool with ",
+        h.code("evaluator serve --watch DIR"),
+        ", or POST events to ",
+        h.code("/v1/events"),
+        ".",
+    )
+
+
+def nothing_matches(path: str) -> Markup:
+    return empty(
+        "Nothing matches", "Widen the time range, or ", h.a("clear the filters", href=path), "."
+    )
+
+
+def pager(*links: tuple[str, str | None], note: Any = None) -> Markup | None:
+    shown = [h.a(label, href=target, class_="button") for label, target in links if target]
+    return (
+        h.nav(h.span(note, class_="faint"), shown, class_="pager", aria_label="Pages")
+        if shown
+        else None
+    )

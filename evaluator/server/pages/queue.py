@@ -1,0 +1,110 @@
+"""The Queue page: the evaluator's health, and the work that waits or has failed."""
+
+from ...store import schedule, status
+from ...store.evaluations import list_evaluations
+from ...store.filters import Filter
+from ...store.results import Json
+from ...store.status import Heartbeat
+from ...text import shorten
+from ...times import format_span, format_time
+from ...web.messages import Response
+from ..context import Context
+from . import controls, layout, parts
+from .markup import Markup, h, url
+
+_PAGE_SIZE = 50
+
+
+def page(context: Context) -> Response:
+    org, cursor = context.org, context.query.one("cursor")
+    with context.db.read() as tx:
+        running = status.dispatchers(tx, org)
+        counts, oldest = status.job_counts(tx, org)
+        ended, unended = schedule.unscheduled(tx, org)
+        jobs = status.list_jobs(tx, Filter(org), _PAGE_SIZE, cursor)
+        failures = Filter(org, statuses=("error", "timeout"), latest=True)
+        failed = list_evaluations(tx, failures, _PAGE_SIZE).rows
+    health = "Off" if not running else "Held" if all(it.hold for it in running) else "Healthy"
+    age = f"oldest {format_span(oldest)}" if oldest else "none waiting"
+    tiles = parts.tiles(
+        ("Evaluator", health, f"dispatchers running: {len(running)}"),
+        ("Queued", f"{counts['pending']:,}", age),
+        ("Polling", f"{counts['polling']:,}", "with the evaluator"),
+        ("Ended", f"{ended:,}", "not yet queued"),
+        ("Open", f"{unended:,}", "not yet ended"),
+    )
+    pager = parts.pager(
+        ("Newest", cursor and "/queue"),
+        ("Older", jobs.next_cursor and controls.same_page(context, cursor=jobs.next_cursor)),
+    )
+    content = (
+        h.h1("Queue"),
+        tiles,
+        _dispatchers(running),
+        _waiting(jobs.rows),
+        pager,
+        _failed(failed),
+    )
+    return layout.page(context, "/queue", "Queue", content)
+
+
+def _dispatchers(running: list[Heartbeat]) -> Markup | None:
+    rows = [
+        [
+            it.endpoint,
+            parts.badge("held") if it.hold else h.span("healthy", class_="badge good"),
+            parts.moment(format_time(it.seen_at), seconds=True),
+            _cause(it.hold),
+        ]
+        for it in running
+    ]
+    head = ["Evaluator", "State", "Last heard (UTC)", ""]
+    return parts.card("Dispatchers", parts.table(head, rows)) if rows else None
+
+
+def _waiting(jobs: list[Json]) -> Markup:
+    if not jobs:
+        advice = "Nothing is waiting. A session is queued when it ends, or by Run evaluation."
+        return parts.card("Waiting", h.p(advice, class_="faint"))
+    rows = [
+        [
+            parts.session_link(job["session_id"]),
+            parts.badge(job["status"]),
+            job["attempt_count"],
+            parts.moment(job["next_attempt_at"], seconds=True),
+            _cause(job["last_error"]),
+        ]
+        for job in jobs
+    ]
+    head = ["Session", "Status", "Attempts", "Next try (UTC)", "Last error"]
+    return parts.card("Waiting", parts.table(head, rows))
+
+
+def _failed(results: list[Json]) -> Markup:
+    if not results:
+        return parts.card("Failed", h.p("No session's latest result is a failure.", class_="faint"))
+    rows = [
+        [
+            parts.session_link(it["session_id"]),
+            parts.badge(it["status"]),
+            it["attempt_count"],
+            parts.moment(it["completed_at"], seconds=True),
+            _cause(it["error"]),
+        ]
+        for it in results
+    ]
+    advice = (
+        "Once the cause is fixed, run ",
+        h.code("evaluator re-evaluate --status error,timeout"),
+        ".",
+    )
+    return parts.card(
+        "Failed",
+        parts.table(["Session", "Status", "Attempts", "Failed (UTC)", "Cause"], rows),
+        h.p(advice, class_="faint"),
+        aside=h.a("All failed sessions", href=url("/", status="error,timeout")),
+    )
+
+
+def _cause(text: str | None) -> Markup:
+    return h.span(shorten(text or "", 400), class_="cause")

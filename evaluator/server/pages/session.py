@@ -1,0 +1,95 @@
+"""One session's page: its trace beside its evaluation."""
+
+from ...db import Transaction
+from ...store import events, sessions
+from ...store.sessions import Snapshot
+from ...text import plural
+from ...times import format_span, format_time
+from ...web.messages import Response
+from .. import api
+from ..context import Context
+from . import layout, parts
+from .markup import Markup, h, join, url
+from .panel import panel
+from .timeline import timeline
+
+EVENTS_PER_PAGE = 250
+
+
+def page(context: Context) -> Response:
+    session_id = context.query.one("id")
+    can_read = "events:read" in context.caller.permissions
+    with context.db.read() as tx:
+        session = sessions.find(tx, context.org, session_id)
+        evaluation = panel(context, tx, session)
+        if can_read:
+            trace = _trace(context, tx, session)
+        else:
+            trace = parts.empty("The trace is hidden", "Sign in with a key that has events:read.")
+    _, agent_id, environment, started_at, ended_at = session.header
+    length = (
+        "not ended"
+        if ended_at is None
+        else ended_at > started_at and format_span(ended_at - started_at)
+    )
+    facts = (
+        h.a(agent_id, href=url("/", agent=agent_id)),
+        h.a(environment, href=url("/", env=environment)),
+        join(parts.moment(format_time(started_at), seconds=True), " UTC"),
+        length,
+        plural(session.event_count, "event"),
+    )
+    heading = h.div(
+        h.div(
+            h.h1(session_id, class_="id"), h.ul((h.li(it) for it in facts if it), class_="facts")
+        ),
+        can_read and h.a("Export", href=url("/session/export", id=session_id), class_="button"),
+        class_="heading",
+    )
+    source = url("/session/panel", id=session_id)
+    aside = h.aside(evaluation, id="panel", class_="card", data_source=source, aria_live="polite")
+    body = h.div(aside, h.div(trace, class_="trace"), class_="split")
+    return layout.page(context, "/", session_id, heading, body, live=True)
+
+
+def panel_alone(context: Context) -> Response:
+    with context.db.read() as tx:
+        session = sessions.find(tx, context.org, context.query.one("id"))
+        return layout.html_response(panel(context, tx, session))
+
+
+def export(context: Context) -> Response:
+    return api.export(context, context.query.one("id"))
+
+
+def evaluate(context: Context) -> Response:
+    session_id = context.query.one("id")
+    api.request_evaluation(context, session_id)
+    return layout.redirect(url("/session", id=session_id))
+
+
+def _trace(context: Context, tx: Transaction, session: Snapshot) -> Markup:
+    if not session.event_count:
+        return parts.empty("No events", "Events sent with this session's id will appear here.")
+    last = (session.event_count - 1) // EVENTS_PER_PAGE + 1
+    number = context.query.number("page", 1, last)
+    if context.query.one("event"):
+        before = events.position(tx, session.key, context.query.number("event", 1))
+        number = before // EVENTS_PER_PAGE + 1
+    start = (number - 1) * EVENTS_PER_PAGE
+    shown = events.timeline(tx, session.key, start, EVENTS_PER_PAGE)
+
+    def link(to: int) -> str | None:
+        exists = 1 <= to <= last and to != number
+        return url("/session", id=session.header.session_id, page=to) if exists else None
+
+    pager = parts.pager(
+        ("First", link(1)),
+        ("Earlier", link(number - 1)),
+        ("Later", link(number + 1)),
+        ("Last", link(last)),
+        note=f"Events {start + 1:,} to {start + len(shown):,} of {session.event_count:,}",
+    )
+    return join(
+        pager, parts.card("Trace", timeline(session.header, shown, continued=start > 0)), pager
+    )

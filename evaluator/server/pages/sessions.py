@@ -1,0 +1,107 @@
+"""The Sessions page."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from ...store import filters, status
+from ...store.evaluations import score_keys
+from ...store.filters import STATUSES, Filter, FilterError
+from ...store.results import Json
+from ...store.sessions import list_sessions
+from ...text import format_score, plural, shorten, storable
+from ...web.messages import Response
+from ..context import Context
+from . import controls, layout, parts
+from .markup import Markup, h
+
+_PAGE_SIZE = 50
+_MAX_KEY_COLUMNS = 6
+
+
+def page(context: Context) -> Response:
+    wanted = _read_filter(context)
+    cursor = context.query.one("cursor")
+    with context.db.read() as tx:
+        found = list_sessions(tx, wanted, _PAGE_SIZE, cursor)
+        listed = Filter(context.org, [row["session_id"] for row in found.rows])
+        jobs = status.list_jobs(tx, listed, _PAGE_SIZE).rows if found.rows else []
+        keys = score_keys(tx, context.org)
+        bar = controls.filter_bar(
+            context,
+            tx,
+            controls.select(context, "Status", "status", {"": "All", **{s: s for s in STATUSES}}),
+            controls.select(context, "Score", "key", {"": "Any", **{key: key for key in keys}}),
+            controls.field(context, "Min", "min", type="number", step="any"),
+            controls.field(context, "Max", "max", type="number", step="any"),
+            controls.field(context, "Session id", "id", type="search"),
+        )
+    if found.rows:
+        queued = {job["session_id"] for job in jobs}
+        content = h.section(
+            _table(found.rows, queued, context.query.one("key")), class_="card flush"
+        )
+    else:
+        content = (
+            parts.nothing_matches("/") if controls.is_filtered(wanted) else parts.no_sessions()
+        )
+    pager = parts.pager(
+        ("Newest", cursor and controls.same_page(context, cursor=None)),
+        ("Older", found.next_cursor and controls.same_page(context, cursor=found.next_cursor)),
+    )
+    return layout.page(context, "/", "Sessions", h.h1("Sessions"), bar, content, pager)
+
+
+def _read_filter(context: Context) -> Filter:
+    wanted = controls.read_filter(context, "status", "key", "min", "max", "id", "cursor")
+    key, low, high, session_id = map(context.query.one, ("key", "min", "max", "id"))
+    if (low or high) and not key:
+        raise FilterError("choose the score that Min and Max apply to")
+    return replace(
+        wanted,
+        session_ids=[storable(session_id)] if session_id else (),
+        statuses=filters.parse_choices(context.query.all("status"), "status", STATUSES) or (),
+        scores=[filters.score_range(f"{key}:{low}..{high}")] if key else (),
+    )
+
+
+def _table(rows: list[Json], queued: set[str], chosen: str) -> Markup:
+    scores = [(row["latest_evaluation"] or {}).get("scores") or {} for row in rows]
+    coverage = Counter(key for row in scores for key in row)
+    keys = sorted(sorted(coverage, key=lambda it: (it != chosen, -coverage[it]))[:_MAX_KEY_COLUMNS])
+    columns = {key: [row[key] for row in scores if key in row] for key in keys}
+    scales = {key: (min(0, *values), max(1, *values)) for key, values in columns.items()}
+
+    def score_cell(row: dict[str, float], key: str) -> Any:
+        if key not in row:
+            return parts.MISSING
+        label = h.span(shorten(key, 24), class_="narrow-only")
+        return h.span(
+            label, h.b(format_score(row[key])), parts.bar(row[key], *scales[key]), class_="score"
+        )
+
+    lines = []
+    for row, its_scores in zip(rows, scores, strict=True):
+        result, others = row["latest_evaluation"], len(row["agents"]) - 1
+        state = (
+            "queued" if row["session_id"] in queued else result["status"] if result else "no result"
+        )
+        more = len(its_scores.keys() - set(keys))
+        lines.append(
+            [
+                parts.session_link(row["session_id"]),
+                h.span(parts.moment(row["last_event_at"]), class_="faint"),
+                [
+                    row["agent_id"],
+                    others > 0 and h.span(f" +{others}", class_="faint", title="Sub-agents"),
+                ],
+                row["environment"],
+                [
+                    parts.badge(state),
+                    more > 0 and h.span(f" +{plural(more, 'score')}", class_="faint"),
+                ],
+                *(score_cell(its_scores, key) for key in keys),
+            ]
+        )
+    head = ["Session", "Last event (UTC)", "Agent", "Environment", "Status"]
+    return parts.table([*head, *(shorten(key, 24) for key in keys)], lines, kind="stacks")

@@ -1,0 +1,47 @@
+"""/metrics in Prometheus's text form, for the caller's organization."""
+
+from collections.abc import Mapping
+
+from ..stats.summary import percentile
+from ..store import schedule, status
+from ..times import SECOND
+from ..web.messages import Response
+from .context import Context
+
+
+def metrics(context: Context) -> Response:
+    with context.db.read() as tx:
+        jobs, oldest = status.job_counts(tx, context.org)
+        ended, unended = schedule.unscheduled(tx, context.org)
+        results = status.result_counts(tx, context.org)
+        latencies = status.recent_latencies(tx, context.org)
+        is_flowing = status.obstacle(tx, context.org) is None
+    quantiles = {str(q): percentile(latencies, q) / 1000 for q in (0.5, 0.95, 0.99) if latencies}
+    families = [
+        _family("queue_depth", "Jobs that are waiting or running.", jobs, "status"),
+        _family("oldest_job_age_seconds", "Age of the oldest job.", {"": oldest / SECOND}),
+        _family(
+            "unscheduled_sessions",
+            "Sessions with events that no job or result covers yet.",
+            {"ended": ended, "open": unended},
+            "state",
+        ),
+        _family("results", "Stored results. Pruning lowers it.", results, "status"),
+        _family(
+            "call_latency_seconds",
+            "The last call of each of the newest 1,000 results.",
+            quantiles,
+            "quantile",
+        ),
+        _family("dispatch_up", "1 if a dispatcher is running and not held.", {"": int(is_flowing)}),
+    ]
+    content_type = "text/plain; version=0.0.4; charset=utf-8"
+    return Response(200, "".join(families).encode(), [("Content-Type", content_type)])
+
+
+def _family(name: str, about: str, samples: Mapping[str, float], label: str = "") -> str:
+    name, kind = f"evaluator_{name}", "summary" if label == "quantile" else "gauge"
+    lines = [f"# HELP {name} {about}", f"# TYPE {name} {kind}"]
+    for key, value in samples.items():
+        lines.append(f'{name}{{{label}="{key}"}} {value}' if label else f"{name} {value}")
+    return "\n".join(lines) + "\n"
