@@ -1,5 +1,6 @@
 """The evaluator service: three decorators and four routes, over a core that knows no server."""
 
+import inspect
 import logging
 import threading
 import time
@@ -129,35 +130,46 @@ class Evaluator:
         self._authorize(request)
         body = await request.body(MAX_REQUEST_BYTES)
         if len(body) < _LARGE_BODY_BYTES:
-            return await self._score(request, _parse(body))
+            return await self._score(request, body)
         while not self._large_bodies.acquire(blocking=False):
             await request.call(time.sleep, 0.02)
         try:
-            session = await request.call(_parse, body)
-            del body
-            return await self._score(request, session)
+            return await self._score(request, body)
         finally:
             self._large_bodies.release()
 
-    async def _score(self, request: Request, session: EvalRequest) -> Response:
+    async def _score(self, request: Request, body: bytes) -> Response:
         handler = self._handlers.get("evaluator")
         if handler is None:
             raise HttpError(500, "no @app.evaluator is registered")
-        names = {
-            "session_id": session.session_id,
-            "agent_id": session.agent_id,
-            "environment": session.environment,
-        }
-        log.info("eval received", extra={**names, "event_count": len(session.events)})
+        names: dict[str, str] = {}
+
+        def receive() -> EvalRequest:
+            session = _parse(body)
+            names.update(
+                session_id=session.session_id,
+                agent_id=session.agent_id,
+                environment=session.environment,
+            )
+            log.info("eval received", extra={**names, "event_count": len(session.events)})
+            return session
+
         started = time.perf_counter()
         try:
-            reply = self._pollable(as_reply(await request.call(handler, session))).to_dict()
+            if inspect.iscoroutinefunction(handler) and len(body) < _LARGE_BODY_BYTES:
+                result = await request.call(handler, receive())
+            else:  # Parsed where it is used, a request is made and freed in one thread's cache.
+                result = await request.call(lambda: handler(receive()))
+            reply = self._pollable(as_reply(result)).to_dict()
+        except HttpError:
+            raise
         except Exception:
             raise _failure("evaluator", **names) from None
-        elapsed = round((time.perf_counter() - started) * 1000)
-        log.info(
-            "eval responded", extra={**names, "status": reply["status"], "duration_ms": elapsed}
-        )
+        if log.isEnabledFor(logging.INFO):
+            took = round((time.perf_counter() - started) * 1000)
+            log.info(
+                "eval responded", extra={**names, "status": reply["status"], "duration_ms": took}
+            )
         return json_response(reply)
 
     def _pollable(self, reply: Reply) -> Reply:

@@ -1,6 +1,7 @@
 """One timestamp parser for every Python version. Stored times are microseconds since 1970."""
 
 import re
+import sys
 import time
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
@@ -18,7 +19,12 @@ _RFC_3339 = re.compile(
     r" ?(?:Z|UTC|([+-]\d\d)(?::?([0-5]\d))?)?",
     re.ASCII | re.IGNORECASE,
 )
-_from_iso = datetime.fromisoformat
+if sys.version_info >= (3, 11):
+    _from_iso = datetime.fromisoformat
+else:
+
+    def _from_iso(text: str) -> datetime:
+        return datetime.fromisoformat(text.replace("Z", "+00:00"))
 
 
 def parse_time(text: str) -> datetime:
@@ -27,9 +33,9 @@ def parse_time(text: str) -> datetime:
         # The two spellings that emitters use skip the regular expression, at a fifth of the cost.
         marks = text[4:20:3]
         if marks == "--T::." and text[26:] in ("Z", "+00:00"):
-            return _from_iso(text[:26] + "+00:00")
+            return _from_iso(text)
         if marks == "--T::Z" and len(text) == 20:
-            return _from_iso(text[:19] + "+00:00")
+            return _from_iso(text)
     except ValueError:
         pass
     if match := _RFC_3339.fullmatch(text):
@@ -69,12 +75,12 @@ def from_micros(micros: int) -> datetime:
 
 
 def format_time(micros: int) -> str:
-    return f"{_format_second(micros // SECOND)}.{micros % SECOND:06}Z"
+    return _second_pattern(micros // SECOND) % (micros % SECOND)
 
 
 @lru_cache(maxsize=1024)
-def _format_second(second: int) -> str:
-    return from_micros(second * SECOND).isoformat()[:19]
+def _second_pattern(second: int) -> str:
+    return from_micros(second * SECOND).isoformat()[:19] + ".%06dZ"
 
 
 def format_span(micros: float) -> str:

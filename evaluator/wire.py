@@ -259,7 +259,7 @@ def _event(item: Any, index: int) -> AgentEvent:
 
 
 def _keyed(value: object, name: str) -> Mapping[str, Any]:
-    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+    if isinstance(value, (dict, Mapping)) and all(isinstance(key, str) for key in value):
         return value
     raise WireError(f"{name}: expected an object with string keys")
 

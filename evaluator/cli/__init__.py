@@ -1,6 +1,7 @@
 """The command line. Only the module of the command that runs is imported."""
 
 import argparse
+import gc
 import importlib
 import logging
 import sys
@@ -37,6 +38,9 @@ COMMANDS = {
 
 
 def run() -> NoReturn:
+    # Parsed JSON is many objects and no cycles: the default threshold spends a tenth of ingest
+    # on looking for some.
+    gc.set_threshold(50_000)
     sys.exit(main(sys.argv[1:]))
 
 

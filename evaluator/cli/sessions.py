@@ -112,7 +112,8 @@ def export(arguments: Arguments) -> None:
     db = command.store(arguments)
     for session_id in arguments.ids:
         with db.read() as tx:
-            (body,) = sessions.export(tx, [sessions.find(tx, arguments.org, session_id)])
+            session = sessions.find(tx, arguments.org, session_id)
+            body = sessions.export(tx, [session])[session.key]
         terminal.write(body.decode() + ending)
 
 

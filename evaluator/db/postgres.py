@@ -4,12 +4,12 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from ..jsontext import dumps
 from .transaction import DatabaseError, Row
 
 _TOKENS = {
@@ -85,10 +85,10 @@ class PostgresConnection:
         self._connection.close()
 
     def all(self, sql: str, /, **parameters: Any) -> list[Row]:
-        return self._cursor.execute(_translate(sql), parameters).fetchall()
+        return self._cursor.execute(_translate(sql), _bind(parameters), binary=True).fetchall()
 
     def run(self, sql: str, /, **parameters: Any) -> int:
-        return self._cursor.execute(_translate(sql), parameters).rowcount
+        return self._cursor.execute(_translate(sql), _bind(parameters)).rowcount
 
     def run_each(self, sql: str, parameters: Iterable[dict[str, Any]]) -> None:
         self._cursor.executemany(_translate(sql), parameters)
@@ -99,15 +99,25 @@ class PostgresConnection:
                 for row in rows:
                     copy.write_row(row)
         elif rows:
-            values = ",".join([f"({','.join(['%s'] * len(rows[0]))})"] * len(rows))
-            sql = f"INSERT INTO {table} ({columns}) VALUES {values}"
-            self._cursor.execute(sql, [*chain.from_iterable(rows)])
+            # One round trip and one parameter: psycopg spends more on each than the server does.
+            names = columns.split(", ")
+            source = f"SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s)"
+            records = dumps([dict(zip(names, row, strict=True)) for row in rows])
+            self._cursor.execute(f"INSERT INTO {table} ({columns}) {source}", [records])
 
     def exclude(self, name: str) -> None:
         self.all("SELECT pg_advisory_xact_lock(:key)", key=zlib.crc32(f"evaluator {name}".encode()))
 
     def has_table(self, name: str) -> bool:
         return self.all("SELECT to_regclass(:name)", name=name)[0][0] is not None
+
+
+def _bind(parameters: dict[str, Any]) -> dict[str, Any]:
+    """A list of ids goes as an array's text, which is far quicker than psycopg's adapter."""
+    for name, value in parameters.items():
+        if type(value) is list and all(type(item) is int for item in value):
+            parameters[name] = f"{{{','.join(map(str, value))}}}"
+    return parameters
 
 
 @lru_cache(maxsize=512)

@@ -96,8 +96,8 @@ def _samples() -> Iterator[tuple[str, bytes]]:
         for index, (kind, fields) in enumerate(steps[:count]):
             ts = at + index * SECOND
             payload = {"timestamp": format_time(ts), **names, "type": kind, **fields}
-            events.append((index + 1, ts, kind, dumps(payload)))
-        ended_at = events[-1][1] if count == len(steps) else None
+            events.append((ts, index + 1, kind, dumps(payload)))
+        ended_at = events[-1][0] if count == len(steps) else None
         yield (
             name,
             request_bytes(Header(names["session_id"], "check", "check", at, ended_at), events),

@@ -21,7 +21,6 @@ from ..db import Database, DatabaseError, Transaction
 from ..db.transaction import LIST_SIZE
 from ..settings import Settings
 from ..store import schedule, sessions, status, work
-from ..store.results import Result
 from ..store.work import Job, Step
 from ..threads import Pool
 from ..times import DAY, SECOND
@@ -32,6 +31,7 @@ from .policy import Outcome, Transient, Undelivered, decide, too_large
 log = logging.getLogger(__name__)
 
 _TICK_SECS = 0.1
+_LINGER_SECS = 0.003  # For the other calls in flight, so that one commit records them all.
 _PROBE_RETRY_SECS = 1
 _CONFIG_RETRY_SECS = 15
 _STOP_GRACE_SECS = 5
@@ -109,10 +109,12 @@ class Dispatcher:
             self._start(None, partial(probe, self._client))
         with suppress(Empty):
             reply = self._replies.get(timeout=0 if self._unrecorded else _TICK_SECS)
+            linger_until = time.monotonic() + _LINGER_SECS
             while True:
                 if reply is not None:
                     self._receive(*reply)
-                reply = self._replies.get_nowait()
+                left = linger_until - time.monotonic() if self._calls else 0
+                reply = self._replies.get(timeout=max(left, 0))
         now = time.monotonic()
         for call in list(self._calls):
             if now > call.started + self._timeout + _OVERDUE_SECS:
@@ -160,6 +162,7 @@ class Dispatcher:
             if free:
                 lease = round((self._timeout + _LEASE_MARGIN_SECS) * SECOND)
                 jobs = work.claim(tx, free, lease, self._settings.orgs)
+            bodies = _bodies(tx, jobs)
             if beating:
                 status.beat(tx, self._name, self._client.url, self._settings.orgs, self._hold)
         self._unrecorded.clear()
@@ -168,38 +171,23 @@ class Dispatcher:
             self._schedule_at = now + _TICK_SECS
         if beating:
             self._beat_at = now + status.HEARTBEAT / SECOND
-        self._send(jobs)
+        for job in jobs:
+            self._send(job, bodies.get(job.session.key, b""))
 
     def _step(self, tx: Transaction, job: Job, outcome: Outcome, duration_ms: int) -> Step:
         decision = decide(
             job.progress, outcome, tx.now, self._settings, self._config, random.random()
         )
-        if isinstance(decision, Result):
-            decision.duration_ms = duration_ms
         return Step(job, decision, duration_ms)
 
-    def _send(self, jobs: list[Job]) -> None:
-        posts = []
-        for job in jobs:
-            if job.lease.abandoned:  # Counted, so that a job that kills its dispatcher stops.
-                lost = Transient("a dispatcher died or stalled during the call")
-                self._unrecorded.append((job, lost, 0))
-            elif job.progress.poll_path:
-                self._start(job, partial(deliver, self._client, b"", job.progress.poll_path))
-            elif job.session.size > 2 * MAX_REQUEST_BYTES:  # Not worth loading to measure.
-                self._unrecorded.append((job, too_large(job.session.size), 0))
-            else:
-                posts.append(job)
-        if not posts:
-            return
-        try:
-            with self._db.read() as tx:
-                bodies = sessions.export(tx, [job.session for job in posts])
-        except DatabaseError as error:
-            self._unrecorded += [(job, Undelivered(str(error)), 0) for job in posts]
-            raise
-        for job, body in zip(posts, bodies, strict=True):
-            self._start(job, partial(deliver, self._client, body))
+    def _send(self, job: Job, body: bytes) -> None:
+        if job.lease.abandoned:  # Counted, so that a job that kills its dispatcher stops.
+            lost = Transient("a dispatcher died or stalled during the call")
+            self._unrecorded.append((job, lost, 0))
+        elif body or job.progress.poll_path:
+            self._start(job, partial(deliver, self._client, body, job.progress.poll_path))
+        else:
+            self._unrecorded.append((job, too_large(job.session.size), 0))
 
     def _start(self, job: Job | None, task: Callable[[], object]) -> None:
         call = _Call(job)
@@ -230,3 +218,14 @@ class Dispatcher:
         inactivity = max(self._config.inactivity_timeout_secs or 0, 0) * SECOND
         settle = round(self._settings.settle_secs * SECOND)
         return schedule.Timing(settle, min(inactivity, 36500 * DAY) or None, self._settings.orgs)
+
+
+def _bodies(tx: Transaction, jobs: list[Job]) -> dict[int, bytes]:
+    """By session, for the jobs that will POST. One far over the limit is not worth loading."""
+    posts = [
+        job.session
+        for job in jobs
+        if not (job.lease.abandoned or job.progress.poll_path)
+        and job.session.size <= 2 * MAX_REQUEST_BYTES
+    ]
+    return sessions.export(tx, posts) if posts else {}

@@ -32,7 +32,7 @@ class Gathered:
             if 0 in numbers or len(set(numbers)) < len(events):
                 numbers = range(1, len(events) + 1)
             header = outline.header(session_id)
-            rows = [(n, e.ts, e.type, e.text) for n, e in zip(numbers, events, strict=True)]
+            rows = [(e.ts, n, e.type, e.text) for n, e in zip(numbers, events, strict=True)]
             yield header, request_bytes(header, rows)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..jsontext import decode, storable_json
 from ..text import storable
-from ..times import parse_time, to_micros
+from ..times import to_micros
 from ..trace.events import Event, Problem
 from ..wire import require_time
 from .scanner import syntax_cause
@@ -31,26 +31,27 @@ def name_of(value: Any, field: str) -> str:
     return name
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _names(
-    session_id: Any, agent_id: Any, environment: Any, kind: Any
-) -> tuple[str, str, str, str]:
-    return (
-        name_of(session_id, "session_id"),
-        name_of(agent_id, "agent_id"),
-        name_of(environment or DEFAULT_ENVIRONMENT, "environment"),
-        name_of(kind, "type"),
-    )
+# Names repeat from line to line, so each is checked once, and then held in memory once.
+_name = lru_cache(maxsize=4096, typed=True)(name_of)
 
 
 def read_event(line: dict[str, Any], source: str | None) -> Event:
-    get = line.get
-    given = get("session_id"), get("agent_id"), get("environment"), get("type")
     try:
-        names, moment = _names(*given), parse_time(line["timestamp"])
-    except (KeyError, TypeError, ValueError):  # The slow way round names the field.
-        names, moment = _names.__wrapped__(*given), require_time(line, "timestamp")
-    return Event(*names, to_micros(moment), storable_json(line, source), line)
+        return _event(line, source, _name)
+    except TypeError:  # A list or an object cannot be cached. Without the cache, it gets its error.
+        return _event(line, source, name_of)
+
+
+def _event(line: dict[str, Any], source: str | None, name: Callable[[Any, str], str]) -> Event:
+    return Event(
+        name(line.get("session_id"), "session_id"),
+        name(line.get("agent_id"), "agent_id"),
+        name(line.get("environment") or DEFAULT_ENVIRONMENT, "environment"),
+        name(line.get("type"), "type"),
+        to_micros(require_time(line, "timestamp")),
+        storable_json(line, source),
+        line,
+    )
 
 
 def read_lines(body: bytes, report: Callable[[Problem], None]) -> Iterator[Event]:

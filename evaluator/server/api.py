@@ -107,7 +107,7 @@ def list_sessions(context: Context) -> Response:
 def export(context: Context, session_id: str) -> Response:
     with context.db.read() as tx:
         session = sessions.find(tx, context.org, session_id)
-        (body,) = sessions.export(tx, [session])
+        body = sessions.export(tx, [session])[session.key]
     name = f"session-{session.header.session_id}.json"
     plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
     disposition = f'attachment; filename="{plain}"'

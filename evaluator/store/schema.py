@@ -93,6 +93,7 @@ CREATE TABLE jobs ({COLUMNS},
 );
 CREATE INDEX jobs_by_due ON jobs (due_at);
 
+-- The attempts that did not end their job. The one that did is its row in `evaluations`.
 CREATE TABLE attempts (
     session BIGINT NOT NULL,
     job BIGINT NOT NULL,
@@ -131,7 +132,8 @@ CREATE INDEX evaluations_by_session ON evaluations (session, latest, status);
 CREATE INDEX evaluations_by_time
     ON evaluations (org, completed_at, id, latest, status, agent_id, environment);
 CREATE INDEX evaluations_by_hour
-    ON evaluations (org, latest, hour, agent_id, environment, version, started_at);
+    ON evaluations (org, hour, agent_id, environment, version, started_at)
+    WHERE latest = 1;
 CREATE INDEX evaluations_failed ON evaluations (org, status, completed_at) WHERE status <> 'done';
 
 -- One row for each score, with its evaluation's filters, so that statistics read one index.

@@ -42,18 +42,15 @@ def find(tx: Transaction, org: str, session_id: str, *, lock: bool = False) -> S
     raise NoSuchSession(session_id)
 
 
-def export(tx: Transaction, sessions: Sequence[Snapshot]) -> list[bytes]:
-    """The exact bytes that an evaluator is sent for each session."""
-    events: dict[int, list[tuple[int, int, str, str]]] = {session.key: [] for session in sessions}
+def export(tx: Transaction, sessions: Sequence[Snapshot]) -> dict[int, bytes]:
+    """The exact bytes that an evaluator is sent for each session, by its key."""
+    events: dict[int, list[Row]] = {session.key: [] for session in sessions}
     counts = {session.key: session.event_count for session in sessions}
-    sql = (
-        "SELECT session, seq, id, ts, type, payload FROM events WHERE session IN :keys"
-        " ORDER BY session, ts, id"
-    )
+    sql = "SELECT ts, id, type, payload, session, seq FROM events WHERE session IN :keys"
     for row in tx.all(sql, keys=list(events)):
-        if row[1] <= counts[row[0]]:
-            events[row[0]].append(row[2:])
-    return [request_bytes(session.header, events[session.key]) for session in sessions]
+        if row[5] <= counts[row[4]]:
+            events[row[4]].append(row[:4])
+    return {it.key: request_bytes(it.header, sorted(events[it.key])) for it in sessions}
 
 
 def list_sessions(
@@ -68,7 +65,7 @@ def list_sessions(
                 f" AND t.name IN {where.bind(list(names))}"
             )
             where.among(tx, "id", tagged, f"{tagged} AND t.session = s.id")
-    latest = "SELECT 1 FROM evaluations l WHERE l.session = s.id AND l.latest = 1"
+    latest = "SELECT 1 FROM evaluations l WHERE l.session = s.id AND l.latest + 0 = 1"
     if wanted.statuses:
         status = f"l.status IN {where.bind(list(wanted.statuses))}"
         if "done" in wanted.statuses:
@@ -95,7 +92,7 @@ def list_sessions(
     page = where.page(tx, select, "last_event_at", limit, cursor)
     sql = (
         f"SELECT e.session, {evaluations.COLUMNS} FROM evaluations e"
-        " WHERE e.session IN :keys AND e.latest = 1"
+        " WHERE e.session IN :keys AND e.latest + 0 = 1"
     )
     found = tx.all(sql, keys=[row[0] for row in page.rows])
     results = {row[0]: evaluations.evaluation_row(row[1:]) for row in found}

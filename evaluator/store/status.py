@@ -71,13 +71,15 @@ def recent_latencies(tx: Transaction, org: str) -> list[int]:
 def attempts(tx: Transaction, session: int) -> list[Json]:
     """Newest first."""
     rows = tx.all(
-        "SELECT job, at, outcome, detail, duration_ms FROM attempts WHERE session = :session"
-        " ORDER BY job DESC, fence DESC",
+        "SELECT job, at, outcome, detail, duration_ms, 0, fence FROM attempts"
+        " WHERE session = :session UNION ALL"
+        " SELECT id, completed_at, status, error, duration_ms, 1, 0 FROM evaluations"
+        " WHERE session = :session ORDER BY 1 DESC, 6 DESC, 7 DESC",
         session=session,
     )
     return [
         {"job": job, "at": format_time(at), "outcome": outcome, "detail": why, "duration_ms": ms}
-        for job, at, outcome, why, ms in rows
+        for job, at, outcome, why, ms, *_ in rows
     ]
 
 

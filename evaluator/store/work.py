@@ -69,15 +69,14 @@ def record(tx: Transaction, steps: Sequence[Step]) -> list[Result]:
         if job.lease not in held:
             continue
         if isinstance(decision, Result):
+            decision.duration_ms = duration_ms
             finished.append((job, decision))
-            outcome = decision.status
-        else:
-            changes = {"due_at": decision.due_at, "last_error": decision.error, "leased": 0}
-            _QUEUE.update(tx, job.lease, **changes, **decision.progress._asdict())
-            outcome = decision.outcome
-        if not (outcome == "pending" and job.progress.poll_path):  # Such a poll is no attempt.
+            continue
+        changes = {"due_at": decision.due_at, "last_error": decision.error, "leased": 0}
+        _QUEUE.update(tx, job.lease, **changes, **decision.progress._asdict())
+        if not (decision.outcome == "pending" and job.progress.poll_path):  # That is no attempt.
             ids = (job.session.key, job.lease.id, job.lease.fence, job.session.org)
-            attempts.append((*ids, tx.now, outcome, decision.error, duration_ms))
+            attempts.append((*ids, tx.now, decision.outcome, decision.error, duration_ms))
     tx.insert("attempts", "session, job, fence, org, at, outcome, detail, duration_ms", attempts)
     if finished:
         _QUEUE.remove(tx, [job.lease for job, _ in finished])
@@ -86,7 +85,7 @@ def record(tx: Transaction, steps: Sequence[Step]) -> list[Result]:
 
 
 def _add_results(tx: Transaction, finished: list[tuple[Job, Result]]) -> None:
-    sql = "SELECT id FROM evaluations WHERE session IN :keys AND latest = 1"
+    sql = "SELECT id FROM evaluations WHERE session IN :keys AND latest + 0 = 1"
     if earlier := [key for (key,) in tx.all(sql, keys=[job.session.key for job, _ in finished])]:
         tx.run("UPDATE evaluations SET latest = 0 WHERE id IN :keys", keys=earlier)
         tx.run("UPDATE scores SET latest = 0 WHERE evaluation IN :keys", keys=earlier)

@@ -65,13 +65,13 @@ _quoted_type = lru_cache(maxsize=256)(quoted)
 
 
 def request_bytes(header: Header, events: Iterable[tuple[int, int, str, str]]) -> bytes:
-    """An `EvalRequest` from (id, ts, type, payload text), joined without parsing anything."""
+    """An `EvalRequest` from (ts, id, type, payload text), joined without parsing anything."""
     ended_at = "null" if header.ended_at is None else f'"{format_time(header.ended_at)}"'
     listed = ",".join(
         [
             f'{{"id":{number},"ts":"{format_time(ts)}","event_type":{_quoted_type(kind)},'
             f'"payload":{text}}}'
-            for number, ts, kind, text in events
+            for ts, number, kind, text in events
         ]
     )
     return (

@@ -36,7 +36,10 @@ class Response:
     headers: list[Header]
 
     def header(self, name: str) -> str:
-        return next((value for key, value in self.headers if key.lower() == name), "")
+        for key, value in self.headers:
+            if key.lower() == name:
+                return value
+        return ""
 
 
 class HttpError(Exception):

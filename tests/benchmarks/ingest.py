@@ -1,0 +1,48 @@
+"""Ingest beside a bare loop, by command and over HTTP."""
+
+import itertools
+import sys
+
+from evaluator.web.client import HttpClient
+
+from ..support.processes import EVALUATOR, run, serving
+from .harness import Row, medians, peak_mib, rate, seconds, write_sessions
+
+EVENTS = 400_000
+
+
+def measure(folder):
+    large = write_sessions(folder / "large.jsonl", EVENTS // 20)
+    small = write_sessions(folder / "small.jsonl", EVENTS // 200)
+    lines = large.read_bytes().splitlines(keepends=True)
+    bodies = [b"".join(lines[at : at + 16_000]) for at in range(0, EVENTS, 16_000)]
+    files = (folder / f"{number}.db" for number in itertools.count())
+
+    def by_http():
+        with serving("--db", next(files), env={"EVALUATOR_ADMIN_KEY": "key"}) as server:
+            client = HttpClient(server.url, "key", timeout=60)
+
+            def send():
+                for body in bodies:
+                    assert client.request("POST", "/v1/events", body).status == 200
+
+            return seconds(send)
+
+    bare_loop = (sys.executable, "-m", "tests.benchmarks.peers.bare_ingest", large)
+    command, bare, http = (
+        EVENTS / took
+        for took in medians(
+            lambda: seconds(lambda: run(*EVALUATOR, "ingest", large, "--db", next(files))),
+            lambda: seconds(lambda: run(*bare_loop, next(files))),
+            by_http,
+        )
+    )
+    yield Row("Ingest, events", rate(command), f"bare loop {rate(bare)}", command / bare, 0.6)
+    yield Row(
+        "Ingest over HTTP, events", rate(http), f"command {rate(command)}", http / command, 0.8
+    )
+    more, less = (
+        peak_mib(*EVALUATOR, "ingest", path, "--db", next(files)) for path in (large, small)
+    )
+    beside = f"a tenth of them {less:.0f} MiB"
+    yield Row("Ingest memory, 400,000 events", f"{more:.0f} MiB", beside, more / less, at_most=1.2)
