@@ -13,6 +13,7 @@ from ..jsontext import decode
 
 MAX_RECORD_CHARS = 64 * 1024 * 1024
 _CHUNK = 64 * 1024
+_CUT_SHORT = "not valid JSON: it is cut short"
 _SEPARATORS = re.compile(r"[\s,\ufeff]*").match
 _SPACE = re.compile(r"\s*").match
 _INDENT = re.compile(r"[ \t]*").match
@@ -22,9 +23,9 @@ _UNDECODED = re.compile("[\udc80-\udcff]").search
 def syntax_cause(error: ValueError) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return str(error)
-    cause = error.msg.removesuffix(" at").removesuffix(" starting")
     if error.doc[error.pos : error.pos + 1] in ("\n", "\r", ""):
-        cause = "it is cut short"
+        return _CUT_SHORT
+    cause = error.msg.removesuffix(" at").removesuffix(" starting")
     return f"not valid JSON: {cause[0].lower()}{cause[1:]}"
 
 
@@ -134,6 +135,8 @@ class Scanner:
                 break
         if not found:
             self._start = len(self._text)
+        if fault > last:  # The parser only noticed at the next record.
+            cause = _CUT_SHORT
         if last > first:
             cause += f" (lines {first} to {last} are skipped)"
         self._report(min(fault, last), cause)

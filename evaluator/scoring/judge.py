@@ -3,8 +3,8 @@
 import json
 import random
 import re
-import time
 from collections.abc import Mapping
+from time import sleep
 from typing import Any
 
 from ..text import storable
@@ -147,7 +147,7 @@ class Judge:
                 wait = max(wait, retry_after(response))
             if failures > self._retries or wait > _MAX_WAIT_SECS:
                 break
-            time.sleep(wait)
+            sleep(wait)
         raise Unscored(f"the judge failed {failures} times, last with: {cause}")
 
 
