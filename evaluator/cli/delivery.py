@@ -58,8 +58,8 @@ def dispatch(arguments: Arguments) -> None:
                 drain=arguments.drain,
                 on_round=lambda: progress.show(f"{dispatcher.results.total():,} results"),
             )
-        except Held:
-            raise Failure("dispatch cannot go on, for the reason above; the work is kept") from None
+        except Held as cause:
+            raise Failure(f"{cause} (the work is kept)") from None
     tables.print_statistics(dispatcher.results, [], "new result")
     if arguments.drain and not drained:
         raise Failure("stopped before the work was done; the rest is kept")

@@ -67,7 +67,7 @@ class Dispatcher:
         self._config = EvaluatorConfig()
         self._hold: str | None = None
         self._trusted = False  # Whether the evaluator has passed a probe since it last looked down.
-        self._probing = False
+        self._probing = self._draining = False
         self._probe_at = self._schedule_at = self._beat_at = 0.0
         self._stop_at: float | None = None
 
@@ -78,7 +78,7 @@ class Dispatcher:
 
     def run(self, *, drain: bool = False, on_round: Callable[[], None] = lambda: None) -> bool:
         """Until `stop`, or with `drain` until no work is left. Returns whether it drained."""
-        failing_since = None
+        self._draining, failing_since = drain, None
         try:
             while True:
                 self._collect()
@@ -137,10 +137,10 @@ class Dispatcher:
     def _probed(self, found: Probe) -> None:
         if found.hold != self._hold:
             self._beat_at = 0
-            if found.hold:
-                log.warning("dispatch is held: %s", found.hold)
-            else:
+            if found.hold is None:
                 log.info("dispatch resumes")
+            elif not self._draining:  # A drain ends with the cause instead.
+                log.warning("dispatch is held: %s", found.hold)
         if found.fault:
             log.warning("the evaluator's /config is unusable: %s", found.fault)
         self._probing, self._hold, self._trusted = False, found.hold, found.hold is None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..db import Transaction
-from ..times import DAY, HOUR, MINUTE
+from ..times import DAY, EARLIEST, HOUR, LATEST, MINUTE, format_time
 from .filters import Where
 
 _SIZES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 7 * DAY)
@@ -24,6 +24,11 @@ class Buckets:
         size = next((size for size in _SIZES if last - first < size * _MOST), weeks)
         start = first - first % size
         return cls(start, size, (last - start) // size + 1)
+
+    def bounds(self, bucket: int) -> tuple[str, str]:
+        """A step's first and last instant, within the years that can be written."""
+        first = self.start + bucket * self.size
+        return format_time(max(first, EARLIEST)), format_time(min(first + self.size - 1, LATEST))
 
     def slot(self, table: str, column: str) -> str:
         """SQL to group rows by. The stored hour is in an index's order, so needs no sort."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ...store.buckets import Buckets
 from ...text import shorten
-from ...times import DAY, format_span, format_time
+from ...times import DAY, format_span
 from .markup import Markup, h
 
 _MAX_LABELS = 6
@@ -58,7 +58,7 @@ def chart(
         return round(min(max((ticks[-1] - value) / (ticks[-1] - ticks[0]), 0), 1) * 100, 2)
 
     def tip(line: Line, bucket: int) -> Markup:
-        when = format_time(max(buckets.start + bucket * buckets.size, 0))[:16].replace("T", " ")
+        when = buckets.bounds(bucket)[0][:16].replace("T", " ")
         span = format_span(buckets.size)
         return h.title(f"{line.name}: {spell(line.values[bucket])} ({span} from {when})")
 
@@ -129,7 +129,7 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def _date(buckets: Buckets, bucket: int) -> str:
-    text = format_time(max(buckets.start + bucket * buckets.size, 0))
+    text = buckets.bounds(bucket)[0]
     if buckets.size >= DAY:
         return text[:10] if buckets.size * buckets.count > 300 * DAY else text[5:10]
     return text[5:16].replace("T", " ") if buckets.size * buckets.count > DAY else text[11:16]

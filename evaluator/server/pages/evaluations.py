@@ -6,7 +6,7 @@ from typing import Any
 from ...store.evaluations import score_keys
 from ...store.trends import MAX_SERIES, KeyTrend, Series, Trends, trends
 from ...text import format_score, plural, shorten
-from ...times import format_span, format_time
+from ...times import format_span
 from ...web.messages import Response
 from ..context import Context
 from . import controls, layout, parts
@@ -71,8 +71,7 @@ def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Marku
         )
 
     def sessions_in(group: str, bucket: int) -> str:
-        start = max(found.buckets.start + bucket * found.buckets.size, 0)
-        window = {"from": format_time(start), "to": format_time(start + found.buckets.size - 1)}
+        window = dict(zip(("from", "to"), found.buckets.bounds(bucket), strict=True))
         narrowed = {split: group} if trend.groups else {}
         return controls.other_page(context, "/", since=None, key=trend.key, **window, **narrowed)
 
