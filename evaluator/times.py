@@ -86,7 +86,9 @@ def _second_pattern(second: int) -> str:
 
 def format_span(micros: float) -> str:
     """A duration for people: `250 ms`, `1.5 s`, `12 min`."""
-    for unit, size in (("d", DAY), ("h", HOUR), ("min", MINUTE), ("s", SECOND)):
-        if micros >= size:
+    if micros == DAY:
+        return "1 day"
+    for unit, size in (("days", DAY), ("h", HOUR), ("min", MINUTE), ("s", SECOND)):
+        if micros >= size * 0.9995:
             return f"{round(micros / size, 1):g} {unit}"
     return f"{micros / 1000:.3g} ms"

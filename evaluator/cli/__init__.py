@@ -34,6 +34,7 @@ COMMANDS = {
     "delete": ("upkeep", "delete sessions with their results"),
     "prune": ("upkeep", "delete old sessions"),
     "backup": ("upkeep", "copy a SQLite database while it is in use"),
+    "bundle": ("bundle", "pack this program into one file, for a host with only Python"),
 }
 
 

@@ -6,10 +6,11 @@ Positions are percentages, so a chart fills any width while its text and strokes
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ...store.buckets import Buckets
 from ...text import shorten
-from ...times import DAY, format_span
+from ...times import DAY, format_span, parse_time
 from .markup import Markup, h
 
 _MAX_LABELS = 6
@@ -65,13 +66,21 @@ def chart(
     def curves() -> Iterator[Markup]:
         for line in lines:
             ordered = sorted(line.values.items())
-            path = h.polyline(points=" ".join(f"{x(at)},{y(value)}" for at, value in ordered))
+            path = [  # Dotted where it crosses buckets that have no value.
+                h.line(
+                    x1=f"{x(a)}%",
+                    y1=f"{y(low)}%",
+                    x2=f"{x(b)}%",
+                    y2=f"{y(high)}%",
+                    class_="gap" if b > a + 1 else None,
+                )
+                for (a, low), (b, high) in pairwise(ordered)
+            ]
             dots = []
             for at, value in ordered:
                 dot = h.circle(tip(line, at), cx=f"{x(at)}%", cy=f"{y(value)}%", r=3)
                 dots.append(h.a(dot, href=line.link(at), tabindex=-1) if line.link else dot)
-            stretched = h.svg(path, viewBox="0 0 100 100", preserveAspectRatio="none")
-            yield h.g(stretched, dots, class_=f"c{line.colour}")
+            yield h.g(path, dots, class_=f"curve c{line.colour}")
 
     def columns() -> Iterator[Markup]:
         width = min(70 / buckets.count, 8)
@@ -129,7 +138,8 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def _date(buckets: Buckets, bucket: int) -> str:
-    text = buckets.bounds(bucket)[0]
+    moment, span = parse_time(buckets.bounds(bucket)[0]), buckets.size * buckets.count
+    day, clock = f"{moment:%b} {moment.day}", f"{moment:%H:%M}"
     if buckets.size >= DAY:
-        return text[:10] if buckets.size * buckets.count > 300 * DAY else text[5:10]
-    return text[5:16].replace("T", " ") if buckets.size * buckets.count > DAY else text[11:16]
+        return f"{moment:%b %Y}" if span > 300 * DAY else day
+    return f"{day} {clock}" if span > DAY else clock

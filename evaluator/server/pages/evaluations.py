@@ -38,7 +38,8 @@ def page(context: Context) -> Response:
     if found:
         note = (
             f"The latest results of {plural(found.sessions.total(), 'session')}, each placed "
-            f"when it ran (UTC). A point is the mean over {format_span(found.buckets.size)}."
+            f"when it ran (UTC). "
+            f"A point is the mean over {format_span(found.buckets.size)} and links to its sessions."
         )
         if split != "none" and len(found.sessions) > MAX_SERIES:
             note += f" The {MAX_SERIES} largest of {len(found.sessions):,} groups are drawn."
@@ -94,7 +95,7 @@ def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Marku
         parts.table(
             [_SPLITS[split] if trend.groups else "", "Mean", "Median", "Coverage"], rows, (1, 2, 3)
         ),
-        h.div(h.h3("Lowest"), h.a("All up to the mean", href=below), class_="heading"),
+        h.div(h.h3("Lowest"), h.a("All at or below the mean", href=below), class_="heading"),
         h.ul(worst, class_="worst"),
         aside=h.span(parts.score_text(overall.mean), class_="figure", title="Mean"),
     )

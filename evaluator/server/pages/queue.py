@@ -87,9 +87,9 @@ def _failed(results: list[Json]) -> Markup:
         [
             parts.session_link(it["session_id"]),
             parts.badge(it["status"]),
+            _cause(it["error"]),
             it["attempt_count"],
             parts.moment(it["completed_at"], seconds=True),
-            _cause(it["error"]),
         ]
         for it in results
     ]
@@ -100,7 +100,7 @@ def _failed(results: list[Json]) -> Markup:
     )
     return parts.card(
         "Failed",
-        parts.table(["Session", "Status", "Attempts", "Failed (UTC)", "Cause"], rows),
+        parts.table(["Session", "Status", "Cause", "Attempts", "Failed (UTC)"], rows),
         h.p(advice, class_="faint"),
         aside=h.a("All failed sessions", href=url("/", status="error,timeout")),
     )

@@ -33,7 +33,14 @@ def _form(back: str, error: HttpError | None = None) -> Response:
         h.h1("Sign in"),
         error and h.p(f"{str(error).capitalize()}.", class_="notice bad", role="alert"),
         h.label("API key", for_="key"),
-        h.input(type="password", name="key", id="key", required=True, autofocus=True),
+        h.input(
+            type="password",
+            name="key",
+            id="key",
+            required=True,
+            autofocus=True,
+            autocomplete="current-password",
+        ),
         h.details(
             h.summary("Another organization"),
             h.label("Organization, for an admin", for_="org"),

@@ -28,6 +28,7 @@ def timeline(header: Header, events: list[AgentEvent], *, continued: bool) -> Ma
     said: dict[int, list[Message]] = {}
     for message in messages_of(events, root, continued=continued):
         said.setdefault(message.event.id, []).append(message)
+    answered = _answered_requests(events, root)
 
     depths, steps = {root: 0}, []
     for event in events:
@@ -35,7 +36,7 @@ def timeline(header: Header, events: list[AgentEvent], *, continued: bool) -> Ma
         if agent not in depths:
             parent = string(event.payload, "parent_id") or root
             depths[agent] = min(depths.get(parent, 0) + 1, _MAX_DEPTH)
-        if event.id in answers:
+        if event.id in answers or (event.id in answered and event.id not in said):
             continue
         offset = to_micros(event.ts) - header.started_at
         shown = (
@@ -44,7 +45,7 @@ def timeline(header: Header, events: list[AgentEvent], *, continued: bool) -> Ma
             else _event(event, agent, said.get(event.id))
         )
         kind, title, notes, body = shown
-        stamp = h.span(offset > 0 and f"+{format_span(offset)} ", f"#{event.id}", class_="stamp")
+        stamp = h.span(offset > 0 and f"+{format_span(offset)} · ", f"#{event.id}", class_="stamp")
         by = (
             agent != root
             and not event.event_type.startswith("agent_")
@@ -61,6 +62,18 @@ def timeline(header: Header, events: list[AgentEvent], *, continued: bool) -> Ma
     return h.ol(steps, class_="timeline")
 
 
+def _answered_requests(events: list[AgentEvent], root: str) -> set[int]:
+    """One of these that says nothing new needs no step of its own."""
+    waiting, answered = {}, set()
+    for event in events:
+        agent = agent_of(event, root)
+        if event.event_type == "model_request":
+            waiting[agent] = event.id
+        elif event.event_type == "model_response" and agent in waiting:
+            answered.add(waiting.pop(agent))
+    return answered
+
+
 Shown = tuple[str, str, list[str | None], Any]  # A step's style, title, notes and body.
 
 
@@ -75,7 +88,7 @@ def _call(call: ToolCall) -> Shown:
         id=call.result and f"e{call.result.id}",
     )
     if call.result is None:
-        return "tool warn", call.name or "Tool", ["tool call", "no result on this page"], body
+        return "tool warn", call.name or "Tool", ["tool call", "no result"], body
     took = amount(call.result.payload, "duration_ms")
     span = (call.result.ts - call.use.ts).total_seconds() * 1e6 if took is None else took * 1000
     notes = ["tool call", format_span(span) if span > 0 else None]

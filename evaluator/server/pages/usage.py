@@ -13,16 +13,20 @@ from .charts import Line, chart, legend
 from .markup import Markup, h, join
 
 _MAX_ROWS = 50
-_MAX_STACK = 6
+_OWN_COLOURS = 5
+_SPLITS = {"model": "Model", "agent": "Agent"}
 
 
 def page(context: Context) -> Response:
-    wanted = controls.read_filter(context)
+    wanted = controls.read_filter(context, "split")
+    split = context.query.choice("split", *_SPLITS)
     with context.db.read() as tx:
         found = usage(tx, wanted, context.prices)
-        bar = controls.filter_bar(context, tx)
+        bar = controls.filter_bar(
+            context, tx, controls.select(context, "Stack by", "split", _SPLITS)
+        )
     if found:
-        content = join(_report(found))
+        content = join(_report(found, split))
     else:
         content = (
             parts.nothing_matches("/usage") if controls.is_filtered(wanted) else parts.no_sessions()
@@ -30,7 +34,7 @@ def page(context: Context) -> Response:
     return layout.page(context, "/usage", "Metrics", h.h1("Metrics"), bar, content)
 
 
-def _report(found: Usage) -> Iterator[Markup]:
+def _report(found: Usage, split: str) -> Iterator[Markup]:
     totals = found.by("kind", "session", "model", "tool")
     sessions, models, tools, spent = totals["session"], totals["model"], totals["tool"], Tally()
     spent.add(models)
@@ -58,6 +62,7 @@ def _report(found: Usage) -> Iterator[Markup]:
     yield h.div(
         _stack(
             found,
+            split,
             "Tokens",
             _tokens,
             parts.compact,
@@ -65,6 +70,7 @@ def _report(found: Usage) -> Iterator[Markup]:
         ),
         _stack(
             found,
+            split,
             "Cost",
             lambda it: it.cost,
             _dollars,
@@ -97,22 +103,24 @@ def _latency(found: Usage, kind: str) -> Markup:
 
 def _stack(
     found: Usage,
+    split: str,
     title: str,
     measure: Callable[[Tally], float | None],
     spell: Callable[[float], str],
     advice: str,
 ) -> Markup:
-    """By model, largest first. Past the palette, the rest share one colour."""
-    totals = found.by("name", "model")
-    ranked = sorted(totals, key=lambda name: -(measure(totals[name]) or 0))
-    own = set(ranked if len(ranked) <= _MAX_STACK else ranked[: _MAX_STACK - 1])
-    series: dict[str, dict[int, float]] = {}
+    """The busiest models or agents keep their colour from chart to chart. The rest share one."""
+    dimension = "name" if split == "model" else "agent"
+    totals = found.by(dimension, "model")
+    busiest = sorted(totals, key=lambda name: -totals[name].count)[:_OWN_COLOURS]
+    colours = {name: colour for colour, name in enumerate(busiest)}
+    series: dict[int, dict[int, float]] = {}
     for cell, tally in found.cells.items():
         if (value := measure(tally)) is not None:
-            name = _name(cell.name) if cell.kind == "model" and cell.name in own else "other"
-            values = series.setdefault(name, {})
+            values = series.setdefault(colours.get(getattr(cell, dimension), _OWN_COLOURS), {})
             values[cell.bucket] = values.get(cell.bucket, 0) + value
-    lines = [Line(name, colour % 6, series[name]) for colour, name in enumerate(sorted(series))]
+    names = {colour: _name(str(name)) for name, colour in colours.items()}
+    lines = [Line(names.get(colour, "other"), colour, series[colour]) for colour in sorted(series)]
     if not lines:
         return parts.card(title, h.p(advice, class_="faint"))
     return parts.card(title, chart(title, found.buckets, lines, spell, bars=True), legend(lines))
@@ -191,7 +199,7 @@ def _latencies(tally: Tally) -> list[Any]:
 
 def _percentiles(tally: Tally) -> Any:
     p50, p95 = _latencies(tally)
-    return ["p50 ", p50, " · p95 ", p95]
+    return [h.span("p50 ", p50, class_="unbroken"), " · ", h.span("p95 ", p95, class_="unbroken")]
 
 
 def _dollars(value: float) -> str:

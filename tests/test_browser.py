@@ -1,0 +1,153 @@
+"""The dashboard in Chromium."""
+
+import json
+import shutil
+
+import pytest
+
+from evaluator.store import open_store
+
+from .support.data import ended, line, put
+from .support.processes import EXAMPLES, serving
+from .support.stubs import Stub
+
+pytestmark = pytest.mark.browser
+
+MARKUP = '"><img src=x onerror=alert(1)><script>alert(1)</script>'
+IDS = ["a/b?c=d#e f+%41 日本語", "..", MARKUP]
+PAGES = ["/", "/evaluations", "/usage", "/queue", "/session?id=research-1005"]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    path = tmp_path_factory.mktemp("site") / "site.db"
+    db = open_store(path)
+    for session_id in IDS:
+        named = {"agent": MARKUP, "environment": MARKUP}
+        call = {**named, "tool_name": MARKUP, "tool_call_id": "1"}
+        steps = [
+            line(
+                session_id,
+                "model_response",
+                0.2,
+                **named,
+                model=MARKUP,
+                content=MARKUP,
+                input_tokens=1,
+            ),
+            line(session_id, "tool_use", 0.4, **call, input={MARKUP: MARKUP}),
+            line(session_id, "tool_result", 0.6, **call, error=MARKUP),
+        ]
+        put(db, ended(session_id, **named) + steps)
+
+    def evaluate(call):
+        scores = {MARKUP: len(call.body) % 90 - 40, "quality": len(call.body) % 10 / 10}
+        summary = f"call {len(stub.calls)} {MARKUP}"
+        return {
+            "status": "done",
+            "scores": scores,
+            "reasoning": {MARKUP: MARKUP},
+            "summary": summary,
+        }
+
+    with Stub(evaluate) as stub:
+        env = {
+            "EVALUATOR_ADMIN_KEY": "key",
+            "EVALUATOR_ENDPOINT": stub.url,
+            "EVALUATOR_SETTLE_SECS": 0,
+        }
+        with serving(EXAMPLES, "--db", path, env=env) as server:
+            server.evaluator = stub
+            yield server
+
+
+@pytest.fixture
+def page(site):
+    """Signed in by keyboard. Any console error, dialog or outside request fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page, faults = browser.new_page(base_url=site.url), []
+        page.on("console", lambda it: it.type in ("error", "warning") and faults.append(it.text))
+        page.on("pageerror", lambda it: faults.append(it))
+        page.on("dialog", lambda it: faults.append(it.message))
+        page.on("request", lambda it: it.url.startswith(site.url) or faults.append(it.url))
+        page.goto("/")
+        page.get_by_label("API key").fill("key")
+        page.keyboard.press("Enter")
+        page.wait_for_url(f"{site.url}/")
+        yield page
+        browser.close()
+    assert faults == []
+
+
+def test_filter_open_and_run_an_evaluation(page, site):
+    page.get_by_label("Agent").select_option("ops-bot")
+    page.get_by_label("Environment").select_option("production")
+    page.get_by_role("button", name="Apply").click()
+    page.wait_for_url("**agent=ops-bot**")
+    assert set(page.locator("tbody td:nth-child(3)").all_inner_texts()) == {"ops-bot"}
+    page.get_by_role("link", name="ops-export").click()
+    page.get_by_text("systemctl restart search").wait_for()
+    page.locator("#panel .verdict").first.wait_for()
+
+    answer, site.evaluator.answer = (
+        site.evaluator.answer,
+        {"status": "pending", "job_id": "j", "next_poll_secs": 1},
+    )
+    page.get_by_role("button", name="Run evaluation").click()
+    page.get_by_text("The evaluator is working on it.").wait_for()
+    site.evaluator.answer = answer
+    page.get_by_text("Earlier results (1)").wait_for()
+    assert page.get_by_role("button", name="Run evaluation").is_enabled()
+
+
+@pytest.mark.parametrize("session_id", IDS)
+def test_any_id_works_in_every_link_and_markup_stays_text(page, session_id):
+    page.get_by_label("Agent").select_option(MARKUP)
+    page.get_by_role("button", name="Apply").click()
+    page.get_by_role("link", name=session_id, exact=True).click()
+    page.get_by_role("heading", name=session_id, exact=True).wait_for()
+    page.locator("#panel .verdict").first.wait_for()
+    assert page.locator("#panel").inner_text().count(MARKUP) == 3
+    assert (
+        page.locator(".timeline").inner_text().count(MARKUP) >= 4
+        and page.locator("img").count() == 0
+    )
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export").click()
+    assert json.loads(download.value.path().read_text())["session_id"] == session_id
+    page.get_by_role("button", name="Run evaluation").click()
+    page.get_by_text("Earlier results (1)").wait_for()
+
+
+def test_charts_stay_in_their_frames_and_lead_to_sessions(page):
+    for name in ("Metrics", "Evaluations"):
+        page.get_by_role("link", name=name).click()
+        page.get_by_role("heading", name=name, exact=True).wait_for()
+        heights = page.locator(".chart circle").evaluate_all(
+            "all => all.map(it => parseFloat(it.getAttribute('cy')))"
+        )
+        assert len(heights) > 10 and all(0 <= height <= 100 for height in heights)
+        assert page.locator("img").count() == 0
+    page.locator(".chart circle").last.click()
+    page.locator("table.stacks tbody tr").first.wait_for()
+    page.go_back()
+    page.locator(".worst a").first.click()
+    page.get_by_role("heading", name="Trace").wait_for()
+
+
+def test_phone_width_both_themes_and_the_keyboard(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    backgrounds = set()
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        for path in PAGES:
+            page.goto(path)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+            backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(backgrounds) == 2
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    page.wait_for_url("**/evaluations")
