@@ -129,6 +129,8 @@ class Evaluator:
     async def _evaluate(self, request: Request) -> Response:
         self._authorize(request)
         body = await request.body(MAX_REQUEST_BYTES)
+        if not body and not request.header("content-length"):
+            raise HttpError(411, "send a Content-Length")
         if len(body) < _LARGE_BODY_BYTES:
             return await self._score(request, body)
         while not self._large_bodies.acquire(blocking=False):

@@ -14,7 +14,18 @@ EARLIEST, LATEST = -719_162 * DAY, 2_932_897 * DAY - 1  # The years 1 to 9999.
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MICROSECOND = timedelta(microseconds=1)
-_UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
+_UNITS = {
+    spelling: size
+    for name, size in {
+        "second": SECOND,
+        "minute": MINUTE,
+        "hour": HOUR,
+        "day": DAY,
+        "week": 7 * DAY,
+        "year": 365 * DAY,
+    }.items()
+    for spelling in (name[0], name[:3], name, f"{name}s")
+}
 _RFC_3339 = re.compile(
     r"(\d{4}-\d\d-\d\d)[T ]((?:[01]\d|2[0-3]):\d\d):(\d\d)(?:[.,](\d+))?"
     r" ?(?:Z|UTC|([+-]\d\d)(?::?([0-5]\d))?)?",
@@ -53,10 +64,14 @@ def parse_time(text: str) -> datetime:
 
 def parse_span(text: str) -> int:
     """Read a duration such as `90s`, `1.5h` or `1d12h`, in microseconds."""
-    part = r"(\d{1,9}(?:\.\d+)?) ?([smhdw]) ?"
-    if not re.fullmatch(f"(?:{part})+", text.lower(), re.ASCII):
+    part = r"(\d{1,9}(?:\.\d+)?) ?([A-Za-z]+) ?"
+    # A capital M may mean months, and `prune` must not take it for minutes.
+    parts = [
+        (count, unit if unit == "M" else unit.lower()) for count, unit in re.findall(part, text)
+    ]
+    if not re.fullmatch(f"(?:{part})+", text) or any(unit not in _UNITS for _, unit in parts):
         raise ValueError("expected a duration, such as 90s, 15m, 24h, 7d or 2w")
-    span = sum(float(count) * _UNITS[unit] for count, unit in re.findall(part, text.lower()))
+    span = sum(float(count) * _UNITS[unit] for count, unit in parts)
     return min(round(span), 1000 * 365 * DAY)
 
 

@@ -56,7 +56,7 @@ def test_score_prints_a_table_and_coverage_and_leaves_nothing_behind(cli):
 
 def test_score_follows_pending_jobs_and_takes_any_kind_of_app(cli):
     Path("mine.py").write_text(
-        "from evaluator.scoring import Scorecard\ncard = Scorecard(one=lambda _: 1)"
+        "from evaluator.scoring import Scorecard\ncard = Scorecard(one=lambda _: print(1) or 1)"
     )
     for app, key in (
         ("examples.pending:app", "answered"),
@@ -110,6 +110,7 @@ def test_a_bad_line_fails_the_run_but_the_rest_is_kept(cli):
         "evals --cursor x",
         "evals --org a/b",
         "re-evaluate",
+        "re-evaluate --agent-id=",
         "prune --older-than 5",
         "check localhost:80",
         "keys create",
@@ -206,6 +207,18 @@ def test_users_text_is_inert_in_terminals_and_spreadsheets(cli, db, location):
         assert "cmd()" in out and not set(out) & set("\x1b\0\u202e")
     head, row = csv.reader(io.StringIO(out))
     assert head[-1].startswith("'=") and row[0].startswith("'=") and row[-1] == "-1.5"
+
+
+def test_dispatch_can_be_held_to_one_organization_and_an_id_may_look_like_an_option(
+    cli, monkeypatch
+):
+    monkeypatch.setenv("EVALUATOR_SETTLE_SECS", "0")
+    for org in "ab":
+        put(open_store("evaluator.db"), ended("-x"), org)
+    cli("dispatch", "--drain", "--app=evaluator:app", "--org=a")
+    found = [cli("sessions", "--json", "--org", org, "--", "-x").json for org in "ab"]
+    assert [len(session["evaluations"]) for session in found] == [1, 0]
+    assert cli("export", "--org=a", "--", "-x").json["session_id"] == "-x"
 
 
 def test_backup_while_in_use(cli):

@@ -121,6 +121,10 @@ def test_a_bad_length(server, length):
     assert raw(server, f"Content-Length: {length}\r\n") == 400
 
 
+def test_no_length(server):
+    assert raw(server, "") == 411
+
+
 def test_a_short_body_is_never_scored(server):
     # Some servers drop the connection without asking the application.
     assert raw(server, "Content-Length: 9999\r\n", session(), hang_up=True) in (400, 0)

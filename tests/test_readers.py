@@ -120,6 +120,11 @@ def test_a_fault_in_a_pretty_list_costs_one_record():
     assert "cut short" in read(text[:-1])[1][0]
 
 
+def test_a_record_in_a_one_line_list_is_named_by_number():
+    sessions, (problem,) = read(json.dumps([*LINES[:2], {"a": 1}, *LINES[2:]]))
+    assert len(sessions) == 2 and problem.startswith("f:1: record 3: not an event")
+
+
 def test_a_record_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(scanner, "MAX_RECORD_CHARS", 100_000)
     sessions, (problem,) = read(json.dumps(line("big", "error", text="x" * 500_000)) + "\n" + CLEAN)

@@ -46,7 +46,7 @@ def result(output, name=None, call_id=None, **more):
         ([use("a", "1"), use("a", "1"), result("x", "a", "1"), result("y", "a", "1")], "xy"),
         ([use("a", "1"), answer("again"), use("a", "1"), result("y", "a", "1")], "-y"),
         ([use("a"), use("b"), result("y", "b"), result("x", "a")], "xy"),
-        ([use("a", "1"), use("b"), result("x"), result("y", "b", "9")], "xy"),
+        ([use("a", "1"), use("b"), result("x", "a"), result("y", "b", "9")], "xy"),
         ([use("a", "1"), result("x", "a", "2")], "-"),
         ([use("a", "1"), use("a", "1", **CHILD), result("y", "a", "1", **CHILD)], "-y"),
         ([result("x", "a", "1"), use("a", "1")], "x"),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from evaluator.ingest import gather, read_paths
-from evaluator.store import aggregate, events, filters, removal, sessions, trends, usage
+from evaluator.store import aggregate, events, filters, removal, sessions, trends, usage, where
 from evaluator.store.evaluations import list_evaluations
 from evaluator.store.filters import Filter, FilterError, ScoreRange
 from evaluator.store.intake import ingest
@@ -147,7 +147,7 @@ def keeps(wanted, row):
 @pytest.fixture(params=["few", "many"])
 def either_plan(request, monkeypatch):
     """Queries pick a plan by how much matches. Both must give the same answers."""
-    monkeypatch.setattr(filters, "_FEW", 10**6 if request.param == "few" else 0)
+    monkeypatch.setattr(where, "_FEW", 10**6 if request.param == "few" else 0)
     for module in (aggregate, trends):
         monkeypatch.setattr(module, "is_narrow", lambda tx, count: request.param == "few")
 
@@ -207,7 +207,7 @@ def test_trends_use_the_time_when_sessions_ran(populated, either_plan):
     assert trend.worst == [(name, value) for value, name, _ in scored[:5]]
     for agent, series in [*trend.groups.items(), (None, trend.overall)]:
         values = [value for value, _, its in scored if agent in (its, None)]
-        assert (series.count, series.sessions) == (
+        assert (series.totals.count, series.sessions) == (
             len(values),
             sum(agent in (it["agent_id"], None) for it in rows),
         )

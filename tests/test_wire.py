@@ -65,9 +65,10 @@ def test_any_time_survives_a_round_trip():
 
 
 def test_spans():
-    assert [parse_span(it) / 1e6 for it in ("90s", "1.5H", "1d12h")] == [90, 5400, 129_600]
-    with pytest.raises(ValueError, match="duration"):
-        parse_span("3 months")
+    assert [parse_span(it) / 1e6 for it in ("90 seconds", "1.5H", "1d12h")] == [90, 5400, 129_600]
+    for unclear in ("3 months", "6M", "5", "-1d"):
+        with pytest.raises(ValueError, match="duration"):
+            parse_span(unclear)
 
 
 def test_request_round_trip_ignores_unknown_fields():

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..db import DatabaseError
-from ..settings import SettingError
+from ..settings import DEFAULT_ORG, SettingError
 from ..store.filters import FilterError
 from ..store.sessions import NoSuchSession
 from . import terminal
@@ -52,17 +52,16 @@ def main(argv: Sequence[str]) -> int:
     logging.basicConfig(handlers=[terminal.LogHandler()], level=logging.WARNING)
     try:
         status: int = arguments.run(arguments) or 0
+        terminal.flush()
         return status
     except (UsageError, SettingError, FilterError) as error:
         terminal.warn(f"error: {error}")
         return 2
-    except (Failure, DatabaseError, NoSuchSession) as error:
+    except (Failure, DatabaseError, NoSuchSession, OSError) as error:
         terminal.warn(f"error: {error}")
         return 1
     except KeyboardInterrupt:
         return 130
-    finally:
-        terminal.flush()
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -92,4 +91,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     commands = importlib.import_module(f".{module}", __name__)
     getattr(commands, f"define_{arguments.command.replace('-', '_')}")(parser)
-    return parser.parse_intermixed_args(arguments.rest, arguments)
+    # Options may come between paths, except beside the "--" that an id such as -x needs.
+    if "--" in argv:
+        parser.parse_args(argv[argv.index(arguments.command) + 1 :], arguments)
+    else:
+        parser.parse_intermixed_args(arguments.rest, arguments)
+    arguments.org = arguments.given_org or DEFAULT_ORG
+    return arguments

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..db import Database
 from ..service import Evaluator
-from ..settings import DEFAULT_ORG, Settings, parse_org
+from ..settings import Settings, parse_org
 from ..store import open_store
 from ..trace.events import Problem
 from ..web.local import LocalClient
@@ -51,13 +51,13 @@ def runs(parser: Parser, function: Callable[[Arguments], int | None], *examples:
     parser.epilog = f"example{'s' * (len(examples) > 1)}:{lines}"
 
 
-def add_store_options(parser: Parser) -> None:
+def add_store_options(
+    parser: Parser, org_help: str = "the organization (default: default)"
+) -> None:
     parser.add_argument(
         "--db", help="a SQLite path or postgresql:// URL (default: EVALUATOR_DB, else evaluator.db)"
     )
-    parser.add_argument(
-        "--org", type=_org, default=DEFAULT_ORG, help="the organization (default: %(default)s)"
-    )
+    parser.add_argument("--org", dest="given_org", metavar="ORG", type=_org, help=org_help)
 
 
 def add_json_option(parser: Any) -> None:
@@ -100,6 +100,11 @@ def require_paths(paths: Sequence[str]) -> None:
     for path in paths:
         if path != "-" and not os.path.exists(path):
             raise UsageError(f"{path}: no such file or folder")
+
+
+def require_evaluation(settings: Settings, org: str) -> None:
+    if not settings.evaluates(org):
+        raise Failure(f"EVALUATOR_ORGS does not include {org}")
 
 
 def store(arguments: Arguments) -> Database:

@@ -39,12 +39,15 @@ def define_dispatch(parser: Parser) -> None:
         help="exit 0 once no work is left, or 1 if the evaluator cannot take it",
     )
     command.add_app_option(parser, "call EVALUATOR_ENDPOINT")
-    command.add_store_options(parser)
+    command.add_store_options(parser, "only this organization (default: all, or EVALUATOR_ORGS)")
     command.runs(parser, dispatch, "dispatch", "dispatch --drain --app evaluator:app")
 
 
 def dispatch(arguments: Arguments) -> None:
     settings = Settings.read()
+    if arguments.given_org:
+        command.require_evaluation(settings, arguments.org)
+        settings = replace(settings, orgs=(arguments.org,))
     client = connect(arguments.app, settings)
     if client is None:
         raise Failure(EVALUATION_IS_OFF)

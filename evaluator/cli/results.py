@@ -7,7 +7,7 @@ from ..store.aggregate import aggregate
 from ..store.evaluations import list_evaluations, score_keys
 from ..text import plural
 from . import command, listings, tables, terminal
-from .command import Arguments, Failure, Parser, UsageError
+from .command import Arguments, Parser, UsageError
 from .listings import Rows
 
 
@@ -77,8 +77,7 @@ def re_evaluate(arguments: Arguments) -> None:
     if bool(arguments.ids) == (arguments.all or listings.has_filters(arguments)):
         raise UsageError("give either session ids, or filters (or --all)")
     org, db = arguments.org, command.store(arguments)
-    if not Settings.read("orgs").evaluates(org):
-        raise Failure(f"EVALUATOR_ORGS does not include {org}")
+    command.require_evaluation(Settings.read("orgs"), org)
     if arguments.ids:
         with db.read() as tx:
             ids = list({sessions.find(tx, org, name).header.session_id for name in arguments.ids})

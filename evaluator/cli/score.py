@@ -1,8 +1,10 @@
 """`score`: files in, scores out."""
 
 import argparse
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 
 from ..builtin import create_app
@@ -10,6 +12,7 @@ from ..dispatch.direct import evaluate_all
 from ..ingest import gather, read_paths
 from ..settings import Settings
 from ..stats.summary import Stat, summarize
+from ..store.results import Json
 from ..text import listing, plural
 from ..web.local import LocalClient
 from . import command, tables, terminal
@@ -45,19 +48,9 @@ def define_score(parser: Parser) -> None:
 
 def score(arguments: Arguments) -> int:
     command.require_paths(arguments.paths)
-    client = command.load_app(arguments.app) if arguments.app else LocalClient(create_app().wsgi)
-    settings = replace(
-        Settings.read("max_poll_duration_secs"), max_attempts=1, polling_interval_secs=1
-    )
     problems = command.Problems()
-    with terminal.Progress() as progress:
-        progress.show("reading")
-        sessions = gather(read_paths(arguments.paths, problems), problems)
-        total, finished = len(sessions), {}
-        for position, row in evaluate_all(client, sessions, arguments.workers, settings):
-            finished[position] = row
-            progress.show(f"scored {len(finished):,} of {total:,}")
-    rows = [finished[position] for position in range(total)]
+    with redirect_stdout(sys.stderr):  # A scorer's print() must not end up in the JSON.
+        rows = _evaluate(arguments, problems)
     counts = Counter(row["status"] for row in rows)
     stats = summarize(pair for row in rows for pair in (row["scores"] or {}).items())
 
@@ -69,12 +62,27 @@ def score(arguments: Arguments) -> int:
         tables.print_statistics(counts, [stat._asdict() for stat in stats], "session")
     if not rows:
         raise Failure(f"no sessions in {listing(arguments.paths)}")
-    failures = list(_gate(arguments.fail_under, stats, total - counts["done"]))
+    failures = list(_gate(arguments.fail_under, stats, len(rows) - counts["done"]))
     if problems.count:
         failures.append(f"{plural(problems.count, 'bad record')} left out")
     for failure in failures:
         terminal.warn(f"failed: {failure}")
     return 1 if failures else 0
+
+
+def _evaluate(arguments: Arguments, problems: command.Problems) -> list[Json]:
+    client = command.load_app(arguments.app) if arguments.app else LocalClient(create_app().wsgi)
+    settings = replace(
+        Settings.read("max_poll_duration_secs"), max_attempts=1, polling_interval_secs=1
+    )
+    with terminal.Progress() as progress:
+        progress.show("reading")
+        sessions = gather(read_paths(arguments.paths, problems), problems)
+        total, finished = len(sessions), {}
+        for position, row in evaluate_all(client, sessions, arguments.workers, settings):
+            finished[position] = row
+            progress.show(f"scored {len(finished):,} of {total:,}")
+    return [finished[position] for position in range(total)]
 
 
 def _floor(text: str) -> tuple[str, float]:

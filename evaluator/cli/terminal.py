@@ -116,9 +116,11 @@ def _guard(action: Callable[[], object]) -> None:
     global _reader_left
     try:
         action()
-    except BrokenPipeError:
+    except OSError as error:
         _reader_left = True
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise
 
 
 def _has_colour() -> bool:

@@ -1,5 +1,6 @@
 """`delete`, `prune` and `backup`."""
 
+import argparse
 import os
 
 from ..db.sqlite import Sqlite
@@ -44,7 +45,7 @@ def prune(arguments: Arguments) -> None:
 
 def define_backup(parser: Parser) -> None:
     parser.add_argument("file", metavar="FILE", help="a new file, which gets every organization")
-    command.add_store_options(parser)
+    command.add_store_options(parser, argparse.SUPPRESS)
     command.runs(parser, backup, "backup monday.db")
 
 

@@ -22,9 +22,9 @@ def read_stream(stream: IO[str], name: str, report: Callable[[Problem], None]) -
             elif is_message(record) and "session_id" not in record:
                 loose.append(record)
             else:
-                yield _read(record, source, f"{name}:{scanner.line}")
+                yield _read(record, source, f"{name}:{scanner.place}")
         except ValueError as error:
-            report(Problem(f"{name}:{scanner.line}", str(error)))
+            report(Problem(f"{name}:{scanner.place}", str(error)))
     try:
         if loose:
             yield read_chat({"messages": loose}, name)

@@ -46,6 +46,7 @@ class Scanner:
         self._report = report
         self._text = ""
         self._start = 0  # Of the current record.
+        self._in_list = 0  # Its number in the list that holds it, if one does.
         self._counted, self._line = 0, 1
 
     @property
@@ -54,6 +55,11 @@ class Scanner:
         self._line += self._text.count("\n", self._counted, self._start)
         self._counted = self._start
         return self._line
+
+    @property
+    def place(self) -> str:
+        """A list may be all one line, so its records are numbered too."""
+        return f"{self.line}: record {self._in_list}" if self._in_list else str(self.line)
 
     def __iter__(self) -> Iterator[tuple[Any, str | None]]:
         depth, damaged = 0, False
@@ -70,6 +76,7 @@ class Scanner:
                 elif first == "[" and self._holds_records():
                     depth, self._start = depth + 1, self._start + 1
                 elif first in "{[":
+                    self._in_list = self._in_list + 1 if depth else 0
                     value, end, source = self._decode(0)
                     if source is None and _UNDECODED(self._text, self._start, end):
                         self._report(self.line, "not UTF-8; save the file as UTF-8")
@@ -111,17 +118,23 @@ class Scanner:
             raise ValueError(f"a record is over the limit of {MAX_RECORD_CHARS:,} characters")
         more = self._stream.read(min(max(_CHUNK, 3 * held), MAX_RECORD_CHARS + 1 - held))
         if more:
-            keep = max(self._text.rfind("\n", 0, self._start), self._start - 80, 0)  # The indent.
-            self._line = self.line
-            self._text = self._text[keep:] + more
-            self._start = self._counted = self._start - keep
+            self._drop_what_is_read()
+            self._text += more
         return bool(more)
+
+    def _drop_what_is_read(self) -> None:
+        keep = max(self._text.rfind("\n", 0, self._start), self._start - 80, 0)  # The indent.
+        self._line = self.line
+        self._text = self._text[keep:]
+        self._start = self._counted = self._start - keep
 
     def _skip(self, error: ValueError) -> None:
         first = last = self.line
         cause, fault = syntax_cause(error), first
         if isinstance(error, json.JSONDecodeError):
             fault += self._text.count("\n", self._start, error.pos)
+        if self._start > _CHUNK:  # Each JSONDecodeError counts the lines before it.
+            self._drop_what_is_read()
         margin = self._text.rfind("\n", 0, self._start) + 1
         indent = _INDENT(self._text, margin).end() - margin  # type: ignore[union-attr]
         resume = re.compile(rf"\n[ \t]{{0,{indent}}}[^\s\]}}]").search

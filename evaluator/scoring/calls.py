@@ -1,14 +1,20 @@
 """Tool calls, paired with their results."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from ..text import listing, shorten
 from ..trace.lifecycle import agent_of
 from ..trace.payloads import error_of, string
 from ..wire import AgentEvent
+
+Identity = tuple[str, str | None, str | None]  # An event's agent, call id and tool.
+
+# How many waiting calls a result is tried against. The bound keeps pairing linear.
+_LOOK_BACK = 100
 
 
 @dataclass(slots=True, eq=False)
@@ -42,53 +48,58 @@ def cite(calls: Sequence[ToolCall]) -> str:
 
 
 def pair_calls(events: Iterable[AgentEvent], root: str) -> list[ToolCall]:
-    """Give each result to the waiting call that fits it best.
+    """Give each result to the waiting call that has its agent, id and tool.
 
-    Among calls that fit equally, those of the latest model turn come first, oldest first: so
+    Where ids are reused or missing, calls of the latest model turn come first, oldest first: so
     parallel calls are answered in order, and an abandoned call does not take its retry's result.
     """
     calls: list[ToolCall] = []
-    waiting: dict[tuple[Any, ...], tuple[int, deque[ToolCall]]] = {}
-    strays: dict[tuple[Any, ...], deque[AgentEvent]] = {}
+    waiting: dict[ToolCall, tuple[str, str | None, int]] = {}  # Each one's agent, id and turn.
+    by_id: dict[tuple[str, str | None], dict[ToolCall, None]] = {}
+    strays: dict[Identity, deque[AgentEvent]] = {}
     turns: dict[str, int] = {}
+
+    def choose(recent: Iterable[ToolCall], name: str | None) -> ToolCall | None:
+        chosen = None
+        for call in recent:
+            if name is None or call.name in (name, ""):
+                if chosen and waiting[call][2] != waiting[chosen][2]:
+                    break
+                chosen = call
+        return chosen
+
+    def loosely(agent: str, call_id: str | None) -> Iterator[ToolCall]:
+        for call, (its_agent, its_id, _) in islice(reversed(waiting.items()), _LOOK_BACK):
+            if its_id == call_id if its_id and call_id else its_agent == agent:
+                yield call
+
     for event in events:
         if event.event_type == "tool_use":
-            agent, call_id, name = identity = _identity(event, root)
-            call = ToolCall(name or "", event.payload.get("input"), event)
-            calls.append(call)
-            turn = turns.get(agent, 0)
-            for key in (identity, (None, call_id, None), (agent, ..., name), (agent, ..., None)):
-                entry = waiting.get(key)
-                if entry is None or entry[0] != turn:
-                    waiting[key] = (turn, deque((call,)))
-                else:
-                    entry[1].append(call)
+            agent, call_id, name = _identity(event, root)
+            calls.append(call := ToolCall(name or "", event.payload.get("input"), event))
+            waiting[call] = (agent, call_id, turns.get(agent, 0))
+            by_id.setdefault((agent, call_id), {})[call] = None
         elif event.event_type == "tool_result":
             agent, call_id, name = identity = _identity(event, root)
-            if call_id is None:
-                keys: tuple[tuple[Any, ...], ...] = (identity, (agent, ..., name))
-            else:
-                keys = (identity, (None, call_id, None), (agent, None, name))
-            for key in keys:
-                queue = waiting[key][1] if key in waiting else deque()
-                while queue and queue[0].result is not None:
-                    queue.popleft()
-                if queue and (name is None or queue[0].name in (name, "")):
-                    queue.popleft().answer(event)
-                    break
+            same_id = islice(reversed(by_id.get((agent, call_id), {})), _LOOK_BACK)
+            if found := choose(same_id, name) or choose(loosely(agent, call_id), name):
+                found.answer(event)
+                key = waiting.pop(found)[:2]
+                del by_id[key][found]
+                if not by_id[key]:
+                    del by_id[key]
             else:
                 strays.setdefault(identity, deque()).append(event)
         elif event.event_type == "model_response":
             agent = agent_of(event, root)
             turns[agent] = turns.get(agent, 0) + 1
-    if strays:  # A coarse or skewed clock can put a result before its call.
-        for call in calls:
-            if call.result is None and (early := strays.get(_identity(call.use, root))):
-                call.answer(early.popleft())
+    for call in waiting if strays else ():  # A coarse or skewed clock can put a result first.
+        if early := strays.get(_identity(call.use, root)):
+            call.answer(early.popleft())
     return calls
 
 
-def _identity(event: AgentEvent, root: str) -> tuple[str, str | None, str | None]:
+def _identity(event: AgentEvent, root: str) -> Identity:
     call_id = event.payload.get("tool_call_id")
     return (
         agent_of(event, root),

@@ -96,7 +96,7 @@ class Operator:
             context.caller = self.access.identify(request, by_cookie=is_page)
             context.caller.require(*needs)
         if is_page and request.method == "POST":
-            context.check_form()
+            context.read_form()
         return handler(context, *arguments)
 
 

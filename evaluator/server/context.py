@@ -58,6 +58,9 @@ class Fields:
         return self
 
 
+_NO_FIELDS = Fields("")
+
+
 @dataclass
 class Context:
     request: WsgiRequest
@@ -66,6 +69,7 @@ class Context:
     prices: Mapping[str, Price]
     access: Access
     caller: Caller = _NOBODY
+    form: Fields = _NO_FIELDS
 
     @property
     def org(self) -> str:
@@ -75,12 +79,9 @@ class Context:
     def query(self) -> Fields:
         return Fields(self.request.query)
 
-    @cached_property
-    def form(self) -> Fields:
-        return Fields(self.request.read(_MAX_FORM_BYTES).decode(errors="replace"))
-
-    def check_form(self) -> None:
-        """Refuse a POST that another site made the browser send."""
+    def read_form(self) -> None:
+        """Refuses a POST that another site made the browser send."""
+        self.form = Fields(self.request.read(_MAX_FORM_BYTES).decode(errors="replace"))
         site, origin = self.request.header("sec-fetch-site"), self.request.header("origin")
         if site:
             foreign = site not in ("same-origin", "none")

@@ -4,20 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..db import Transaction
-from ..stats.summary import Stat, percentile, summarize
+from ..stats.summary import Stat, summarize
 from ..times import DAY, HOUR, MINUTE, format_time
 from .evaluations import matching, score_keys
-from .filters import STATUSES, Filter, Where
+from .filters import STATUSES, Filter
 from .results import Json
-
-# Scores are summed at this exact power of two, so that no finite ones can overflow.
-SUM_SCALE = 2.0**-32
-SCALED_SUM = f"SUM(c.value * {SUM_SCALE!r})"
+from .totals import TOTALS, Totals, guess_median, is_narrow
+from .where import Where
 
 _UNITS = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY}
 _MAX_BUCKETS = 120
-# Fetching a score costs about as much as stepping over this many in the index by value.
-_FETCH_COST = 8
 
 
 def aggregate(tx: Transaction, wanted: Filter) -> Json:
@@ -31,21 +27,6 @@ def aggregate(tx: Transaction, wanted: Filter) -> Json:
     }
 
 
-def is_narrow(tx: Transaction, count: int) -> bool:
-    """Whether `count` results are better fetched than found by a walk along the whole index."""
-    first, last = tx.all(
-        "SELECT (SELECT MIN(id) FROM evaluations), (SELECT MAX(id) FROM evaluations)"
-    )[0]
-    return count < 200 or bool(count * _FETCH_COST < last - first)
-
-
-def median(tx: Transaction, where: Where, count: int) -> float:
-    """Of the `count` scores that `where` selects, by walking half way along the index by value."""
-    middle = f"LIMIT {2 - count % 2:d} OFFSET {(count - 1) // 2:d}"
-    sql = f"SELECT c.value FROM scores c WHERE {where} ORDER BY c.value {middle}"
-    return percentile([value for (value,) in tx.all(sql, **where.parameters)], 0.5)
-
-
 def _score_stats(tx: Transaction, wanted: Filter, done: int) -> Sequence[Stat]:
     if not done:
         return []
@@ -54,38 +35,27 @@ def _score_stats(tx: Transaction, wanted: Filter, done: int) -> Sequence[Stat]:
         chosen = f"SELECT e.id FROM evaluations e WHERE {where}"
         sql = f"SELECT key, value FROM scores WHERE evaluation IN ({chosen})"
         return summarize(tx.all(sql, **where.parameters))
-    stats = []
-    for key in score_keys(tx, wanted.org):
-        where = Where("c", wanted.org).add("c.key = ?", key).source(wanted)
-        where.window("completed_at", wanted)
-        if wanted.latest:
-            where.add("c.latest = 1")
-        source = f"FROM scores c WHERE {where}"
-        count, total = tx.all(f"SELECT COUNT(*), {SCALED_SUM} {source}", **where.parameters)[0]
-        if count:
-            low, high = (
-                tx.all(
-                    f"SELECT c.value {source} ORDER BY c.value {way} LIMIT 1", **where.parameters
-                )[0][0]
-                for way in ("ASC", "DESC")
-            )
-            average = min(max(total / count / SUM_SCALE, low), high)
-            stats.append(Stat(key, count, average, low, high, median(tx, where, count)))
-    return stats
+    stats = (_scanned_stat(tx, wanted, key) for key in score_keys(tx, wanted.org))
+    return [stat for stat in stats if stat]
+
+
+def _scanned_stat(tx: Transaction, wanted: Filter, key: str) -> Stat | None:
+    where = Where("c", wanted.org).add("c.key = ?", key).source(wanted)
+    where.window("completed_at", wanted)
+    if wanted.latest:
+        where.add("c.latest = 1")
+    source, guess = f"FROM scores c WHERE {where}", guess_median(tx, wanted.org, key)
+    totals = Totals(*tx.all(f"SELECT {TOTALS} {source}", guess=guess, **where.parameters)[0])
+    if not totals.count:
+        return None
+    low, high = where.ends(tx, "scores", "value")
+    average = min(max(totals.mean, low), high)
+    return Stat(key, totals.count, average, low, high, totals.median(tx, where, guess))
 
 
 def _timeline(tx: Transaction, wanted: Filter) -> Json:
     """Counts by status. Each bucket is a range of the index by time, so nothing is sorted."""
-    where = matching(tx, wanted)
-    source = f"FROM evaluations e WHERE {where}"
-    ends = [
-        at
-        for way in ("ASC", "DESC")
-        for (at,) in tx.all(
-            f"SELECT e.completed_at {source} ORDER BY e.completed_at {way} LIMIT 1",
-            **where.parameters,
-        )
-    ]
+    ends = matching(tx, wanted).ends(tx, "evaluations", "completed_at")
     first, last = ends or (tx.now, tx.now)
     unit = next((u for u, size in _UNITS.items() if last - first < size * _MAX_BUCKETS), "week")
     size = _UNITS[unit]

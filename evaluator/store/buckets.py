@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..db import Transaction
 from ..times import DAY, EARLIEST, HOUR, LATEST, MINUTE, format_time
-from .filters import Where
+from .where import Where
 
 _SIZES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 7 * DAY)
 _MOST = 45
@@ -45,14 +45,12 @@ class Buckets:
 
 def extent(tx: Transaction, table: str, column: str, where: Where) -> list[int]:
     """The first and last time in a table that is indexed by hour; nothing if no row matches."""
-    source = f"FROM {table} {where.table} WHERE {where}"
-    hour = f"{where.table}.hour"
-    times = [
+    name = where.table
+    return [
         tx.all(
-            f"SELECT {pick}({where.table}.{column}) {source}"
-            f" AND {hour} = (SELECT {hour} {source} ORDER BY {hour} {way} LIMIT 1)",
+            f"SELECT {pick}({name}.{column}) FROM {table} {name} WHERE {where} AND {name}.hour = :hour",
+            hour=hour,
             **where.parameters,
         )[0][0]
-        for pick, way in (("MIN", "ASC"), ("MAX", "DESC"))
+        for pick, hour in zip(("MIN", "MAX"), where.ends(tx, table, "hour"), strict=False)
     ]
-    return [] if times[0] is None else times

@@ -3,8 +3,9 @@
 import json
 
 from ..db import Row, Transaction
-from .filters import Filter, Page, ScoreRange, Where, distinct
+from .filters import Filter, Page, ScoreRange
 from .results import Json, Result
+from .where import Where, distinct
 
 COLUMNS = (
     "e.status, e.scores, e.reasoning, e.summary, e.error, e.version, e.attempt_count,"

@@ -6,8 +6,9 @@ from ..db import Transaction
 from ..times import format_time, from_micros
 from ..trace.payloads import amount, error_of, string, summary_of
 from ..wire import AgentEvent
-from .filters import Filter, Page, Where
+from .filters import Filter, Page
 from .results import Json
+from .where import Where
 
 
 def list_events(

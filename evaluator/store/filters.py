@@ -1,22 +1,19 @@
-"""The one filter that the commands, the API and the dashboard share, and its SQL."""
+"""The one filter that the commands, the API and the dashboard share."""
 
 import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-from ..db import Row, Transaction
 from ..text import shorten, storable
-from ..times import HOUR, now, parse_span, parse_time, to_micros
+from ..times import now, parse_span, parse_time, to_micros
 
 T = TypeVar("T")
 
 STATUSES = ("done", "error", "timeout")
 MAX_SCORE_RANGES = 20
 MAX_NAMES = 200
-# Under this many matches, it is faster to fetch them than to test each row in order of time.
-_FEW = 2000
 
 
 class FilterError(ValueError):
@@ -52,8 +49,10 @@ class Page(Generic[T]):
     next_cursor: str | None
 
 
-def parse_names(values: Iterable[str]) -> list[str]:
+def parse_names(values: Sequence[str]) -> list[str]:
     """Comma lists. A value also stands for itself, since a name may hold a comma."""
+    if "" in values:  # An unset shell variable must not select everything.
+        raise FilterError("a filter was given an empty name")
     names = [name for value in values for name in (value, *map(str.strip, value.split(",")))]
     unique = list(dict.fromkeys(storable(name) for name in names if name))
     if len(unique) > MAX_NAMES + 1:
@@ -118,104 +117,3 @@ def parse_since(text: str, name: str) -> int | None:
         return None if text.lower() == "all" else now() - parse_span(text)
     except ValueError as error:
         raise FilterError(f"{name}: {error}, or all") from None
-
-
-class Where:
-    """Conditions, with users' values kept out of the SQL."""
-
-    def __init__(self, table: str, org: str) -> None:
-        self.table = table
-        self.parameters: dict[str, Any] = {"org": org}
-        self._conditions = [f"{table}.org = :org"]
-
-    def __str__(self) -> str:
-        return " AND ".join(self._conditions)
-
-    def bind(self, value: Any) -> str:
-        name = f"p{len(self.parameters)}p"
-        self.parameters[name] = value
-        return f":{name}"
-
-    def add(self, condition: str, *values: Any) -> "Where":
-        """Each `?` in `condition` takes the next value."""
-        for value in values:
-            condition = condition.replace("?", self.bind(value), 1)
-        self._conditions.append(condition)
-        return self
-
-    def any_of(self, column: str, names: Sequence[Any]) -> "Where":
-        return self.add(f"{self.table}.{column} IN ?", list(names)) if names else self
-
-    def source(self, wanted: Filter) -> "Where":
-        return self.any_of("agent_id", wanted.agent_ids).any_of("environment", wanted.environments)
-
-    def window(self, column: str, wanted: Filter) -> "Where":
-        if wanted.since is not None:
-            self.add(f"{self.table}.{column} >= ?", wanted.since)
-        if wanted.until is not None:
-            self.add(f"{self.table}.{column} < ?", wanted.until)
-        return self
-
-    def hours(self, wanted: Filter) -> "Where":
-        """Narrow a scan of an index on `hour` to the window."""
-        if wanted.since is not None:
-            self.add(f"{self.table}.hour >= ?", wanted.since // HOUR)
-        if wanted.until is not None:
-            self.add(f"{self.table}.hour <= ?", wanted.until // HOUR)
-        return self
-
-    def among(self, tx: Transaction, column: str, members: str, exists: str) -> "Where":
-        """Keep rows whose `column` is in the query `members`; `exists` asks that of one row."""
-        probe = f"SELECT COUNT(*) FROM ({members} LIMIT {_FEW}) AS probe"
-        if tx.all(probe, **self.parameters)[0][0] < _FEW:
-            return self.start_from(column, members)
-        return self.add(f"EXISTS ({exists})")
-
-    def start_from(self, column: str, members: str) -> "Where":
-        """Read the few rows that `members` names, not the organization's index in order of time."""
-        self._conditions[0] = f"{self.table}.org || '' = :org"
-        return self.add(f"{self.table}.{column} IN ({members})")
-
-    def sessions(self, column: str, wanted: Filter) -> "Where":
-        if not wanted.session_ids:
-            return self
-        names = self.bind(list(wanted.session_ids))
-        return self.start_from(
-            column, f"SELECT id FROM sessions WHERE org = :org AND session_id IN {names}"
-        )
-
-    def page(
-        self,
-        tx: Transaction,
-        select: str,
-        time: str,
-        limit: int,
-        cursor: str | None,
-        *,
-        ascending: bool = False,
-    ) -> Page[Row]:
-        """Rows of `select` by `time` and id. Those two come first in it, and are left off."""
-        time, key = f"{self.table}.{time}", f"{self.table}.id"
-        after, direction = (">", "ASC") if ascending else ("<", "DESC")
-        if cursor:
-            if not re.fullmatch(r"-?\d{1,18}_\d{1,18}", cursor, re.ASCII):
-                raise FilterError("cursor: expected the next_cursor of an earlier page")
-            at, number = map(int, cursor.split("_"))
-            self.add(f"{time} {after}= ? AND ({time} {after} ? OR {key} {after} ?)", at, at, number)
-        order = f"ORDER BY {time} {direction}, {key} {direction} LIMIT {limit + 1:d}"
-        rows = tx.all(f"SELECT {time}, {key}, {select} WHERE {self} {order}", **self.parameters)
-        more = "{}_{}".format(*rows[limit - 1]) if len(rows) > limit else None
-        return Page([row[2:] for row in rows[:limit]], more)
-
-
-def distinct(
-    tx: Transaction, table: str, column: str, where: str = "1 = 1", **values: Any
-) -> list[str]:
-    """A column's values, sorted, by leaping along its index instead of reading every row."""
-    first = f"SELECT MIN({column}) FROM {table} WHERE {where}"
-    sql = (
-        f"WITH RECURSIVE found (it) AS ({first} UNION ALL"
-        f" SELECT ({first} AND {column} > found.it) FROM found WHERE found.it IS NOT NULL)"
-        " SELECT it FROM found WHERE it IS NOT NULL"
-    )
-    return sorted(name for (name,) in tx.all(sql, **values))

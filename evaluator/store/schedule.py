@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ..db import Transaction
 from ..db.transaction import LIST_SIZE
-from .filters import distinct
 from .sessions import SNAPSHOT_COLUMNS, Snapshot
+from .where import distinct
 
 _SETTLING = "s.org = :org AND s.changed_at IS NOT NULL AND s.ended_at IS NOT NULL"
 _OPEN = "s.org = :org AND s.changed_at IS NOT NULL AND s.ended_at IS NULL"

@@ -9,8 +9,9 @@ from ..text import shorten, storable
 from ..times import format_time
 from ..trace.events import Header, request_bytes
 from . import evaluations
-from .filters import Filter, Page, Where, distinct
+from .filters import Filter, Page
 from .results import Json
+from .where import Where, distinct
 
 SNAPSHOT_COLUMNS = "org, session_id, agent_id, environment, started_at, ended_at, event_count, size"
 

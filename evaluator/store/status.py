@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from ..db import Transaction
 from ..times import DAY, SECOND, format_time
-from .filters import Filter, Page, Where
+from .filters import Filter, Page
 from .results import Json
 from .sessions import Snapshot
+from .where import Where
 
 JOB_STATUSES = ("pending", "polling")
 HEARTBEAT = 5 * SECOND

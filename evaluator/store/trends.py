@@ -1,15 +1,16 @@
 """Scores over the time when their sessions ran. Only each session's latest result counts."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..db import Transaction
 from ..stats.summary import percentile
-from .aggregate import SCALED_SUM, SUM_SCALE, is_narrow, median
 from .buckets import Buckets, extent
-from .filters import Filter, Where
+from .filters import Filter
+from .totals import TOTALS, Totals, guess_median, is_narrow
+from .where import Where
 
 MAX_SERIES = 6
 _WORST = 5
@@ -17,28 +18,16 @@ _WORST = 5
 
 @dataclass
 class Series:
-    """One key's scores in one group. `points` holds [count, scaled sum] by bucket."""
+    """One key's scores in a group of `sessions`: in all, and by bucket."""
 
     sessions: int
-    points: dict[int, list[float]] = field(default_factory=dict)
+    totals: Totals = field(default_factory=Totals)
+    points: dict[int, Totals] = field(default_factory=lambda: defaultdict(Totals))
     median: float | None = None
 
     @property
-    def count(self) -> int:
-        return int(sum(count for count, _ in self.points.values()))
-
-    @property
     def mean(self) -> float | None:
-        total = sum(total for _, total in self.points.values())
-        return total / self.count / SUM_SCALE if self.points else None
-
-    def means(self) -> dict[int, float]:
-        return {at: total / count / SUM_SCALE for at, (count, total) in sorted(self.points.items())}
-
-    def add(self, bucket: int, count: int, total: float) -> None:
-        point = self.points.setdefault(bucket, [0, 0.0])
-        point[0] += count
-        point[1] += total
+        return self.totals.mean if self.totals.count else None
 
 
 @dataclass
@@ -106,15 +95,17 @@ def _key_trend(
     largest = found.sessions.most_common(MAX_SERIES) if by else []
     groups = {name: Series(count) for name, count in sorted(largest)}
     in_window = scores().hours(wanted)
-    for slot, agent_id, environment, count, total in tx.all(
-        f"SELECT {found.buckets.slot('c', 'started_at')}, c.agent_id, c.environment, COUNT(*),"
-        f" {SCALED_SUM} FROM scores c WHERE {in_window} GROUP BY 1, 2, 3",
+    guess = guess_median(tx, wanted.org, key)
+    for slot, agent_id, environment, *totals in tx.all(
+        f"SELECT {found.buckets.slot('c', 'started_at')}, c.agent_id, c.environment, {TOTALS}"
+        f" FROM scores c WHERE {in_window} GROUP BY 1, 2, 3",
+        guess=guess,
         **in_window.parameters,
     ):
-        bucket = found.buckets.of_slot(slot)
-        overall.add(bucket, count, total)
-        if series := groups.get(environment if by == "environment" else agent_id):
-            series.add(bucket, count, total)
+        group = groups.get(environment if by == "environment" else agent_id)
+        for series in filter(None, (overall, group)):
+            series.totals.add(*totals)
+            series.points[found.buckets.of_slot(slot)].add(*totals)
 
     if is_narrow(tx, overall.sessions):
         sql = f"SELECT c.value, c.evaluation, c.{by or 'key'} FROM scores c WHERE {in_window}"
@@ -129,7 +120,7 @@ def _key_trend(
         lowest = tx.all(f"{sql} LIMIT {_WORST}", **where.parameters)
         for name, series in ((None, overall), *groups.items()):
             where = scores() if name is None else scores().add(f"c.{by} = ?", name)
-            series.median = median(tx, where, series.count) if series.count else None
+            series.median = series.totals.median(tx, where, guess) if series.points else None
 
     sql = "SELECT id, session_id FROM evaluations WHERE id IN :ids"
     names: dict[int, str] = dict(tx.all(sql, ids=[number for _, number in lowest]))

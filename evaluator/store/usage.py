@@ -12,7 +12,8 @@ from typing import NamedTuple
 from ..db import Transaction
 from ..stats.summary import percentile
 from .buckets import Buckets, extent
-from .filters import Filter, Where
+from .filters import Filter
+from .where import Where
 
 MAX_LATENCIES = 50_000
 _HASH_RANGE = 2**32
@@ -81,10 +82,7 @@ class Usage:
 def usage(tx: Transaction, wanted: Filter, prices: Mapping[str, Price]) -> Usage | None:
     calls = Where("k", wanted.org).source(wanted).window("ts", wanted).hours(wanted)
     sessions = Where("s", wanted.org).source(wanted).window("last_event_at", wanted)
-    ends = extent(tx, "calls", "ts", calls)
-    for way in ("ASC", "DESC"):
-        sql = f"SELECT s.last_event_at FROM sessions s WHERE {sessions} ORDER BY 1 {way} LIMIT 1"
-        ends += [at for (at,) in tx.all(sql, **sessions.parameters)]
+    ends = extent(tx, "calls", "ts", calls) + sessions.ends(tx, "sessions", "last_event_at")
     if not ends:
         return None
     found = Usage(Buckets.over(min(ends), max(ends)), defaultdict(Tally), False)

@@ -66,7 +66,7 @@ def page(context: Context) -> Response:
 
 def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Markup:
     overall = trend.overall
-    if not overall.count:
+    if not overall.points:
         return parts.card(
             trend.key, h.p("No session here has this score. Widen the filters.", class_="faint")
         )
@@ -78,7 +78,12 @@ def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Marku
 
     groups = trend.groups or {"All": overall}
     lines = [
-        Line(name, colour, series.means(), partial(sessions_in, name))
+        Line(
+            name,
+            colour,
+            {at: it.mean for at, it in series.points.items()},
+            partial(sessions_in, name),
+        )
         for colour, (name, series) in enumerate(groups.items())
     ]
     rows = [_row([swatch(it.colour), shorten(it.name, 40)], groups[it.name]) for it in lines]
@@ -102,7 +107,7 @@ def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Marku
 
 
 def _row(name: Any, series: Series) -> list[Any]:
-    coverage = f"{series.count:,} of {series.sessions:,}"
+    coverage = f"{series.totals.count:,} of {series.sessions:,}"
     return [name, parts.score_text(series.mean), parts.score_text(series.median), coverage]
 
 
