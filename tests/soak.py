@@ -50,10 +50,11 @@ def main(minutes):
             threads = [threading.Thread(target=it) for it in (send, read, read)]
             for thread in threads:
                 thread.start()
-            print("minute  MiB  files  threads  WAL MiB  requests")
+            log = Path(f"{folder}/soak.db-wal")
+            print("minute  MiB  files  threads  peak WAL MiB  requests")
             for minute in range(1, minutes + 1):
-                time.sleep(60)
-                wal = Path(f"{folder}/soak.db-wal").stat().st_size >> 20
+                sizes = [time.sleep(0.5) or log.stat().st_size for _ in range(120)]
+                wal = max(sizes) >> 20
                 figures = (
                     process.memory_info().rss >> 20,
                     process.num_fds(),

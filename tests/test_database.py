@@ -4,6 +4,7 @@ import resource
 import signal
 import sqlite3
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -104,6 +105,26 @@ def test_a_locked_file_is_a_clear_error_and_loses_nothing(tmp_path, monkeypatch)
             put(db, ended("late"))
         assert b"agent_end" in export(db, "kept")
     assert put(db, ended("late")) == 2
+
+
+def test_readers_that_always_overlap_cannot_grow_the_log_without_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "MAX_LOG_BYTES", 2**20)
+    db, sizes = open_store(tmp_path / "a.db"), []
+
+    def read():
+        while len(sizes) < 150:
+            with db.read() as tx:
+                tx.has_table("events")
+                time.sleep(0.03)
+
+    with ThreadPoolExecutor(3) as pool:
+        for _ in range(3):
+            pool.submit(read)
+            time.sleep(0.01)
+        for number in range(150):
+            put(db, realistic(f"s{number}", 20))
+            sizes.append((tmp_path / "a.db-wal").stat().st_size)
+    assert max(sizes) < 3 * 2**20
 
 
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(tmp_path):

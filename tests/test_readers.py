@@ -85,6 +85,7 @@ def test_a_session_may_be_spread_over_files_in_any_order(tmp_path):
         ('{"schema_version": "1", "events": []}', "session_id: missing"),
         (json.dumps({"a": HELLO, "b": HELLO}), "'a' and 'b' are each a list of messages"),
         (json.dumps({"log": [*HELLO, 7]}), "log[2]: expected a message"),
+        (json.dumps([{"role": "Asistant"}]), "messages[0]: expected a message whose role is"),
         (json.dumps(HELLO)[:-9], "cut short"),
     ],
     ids=lambda text: text[:20],
@@ -139,6 +140,12 @@ def test_unreadable_bytes(tmp_path):
     assert [problem.place[-9:] for problem in problems] == ["a.jsonl:1", "b.json.gz"]
     with pytest.raises(ValueError, match=r"a\.jsonl:1: not UTF-8"):
         list(read_sessions(tmp_path))
+
+
+def test_known_types_and_roles_ignore_case():
+    (request,), _ = read(ndjson([line("s", " Agent_End"), line("s", "MyType", 1)]).decode())
+    assert [event.event_type for event in request.events] == ["agent_end", "MyType"]
+    assert one([{"role": "Assistant ", "content": "hi"}]).final_answer == "hi"
 
 
 def test_numbers_that_json_lacks_become_null():

@@ -31,6 +31,7 @@ def save(name, run):
     [
         "session_id,label\na,1\nb,0\nc,\n",
         "a,pass\nb,FAIL",
+        "session_id,label\ra,1E+00\rb,0E-01\rTotal,1",
         'Labels, May\r\n\r\nNote;Label;Session ID\r\n"x;y";1,0;a\r\n;0,0;b\r\n;;\r\n',
         "id\tverdict\n a \tyes\nb\tno\na\ttrue",
         '{"id": "a", "label": true}\n\n{"ID": "b", "label": 0.0}\n{"id": "c", "label": null}',

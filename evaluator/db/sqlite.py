@@ -14,6 +14,8 @@ from ..times import now
 from .transaction import MAX_PARAMETERS, DatabaseError, Row, chunks
 
 BUSY_SECS = 15
+MAX_LOG_BYTES = 64 * 1024 * 1024
+_LOG_WAIT_MS = 3000
 _TOKENS = {
     "serial": "INTEGER PRIMARY KEY",
     "lasting": "INTEGER PRIMARY KEY AUTOINCREMENT",
@@ -25,7 +27,7 @@ _PRAGMAS = (
     "synchronous = FULL",
     "fullfsync = ON",
     "secure_delete = ON",
-    "cache_size = -16384",
+    "cache_size = -8192",
     "journal_size_limit = 33554432",
 )
 _ADVICE = {
@@ -42,14 +44,15 @@ class Sqlite:
 
     def __init__(self, path: str) -> None:
         self.name = path
-        self._path = os.path.abspath(path)
+        self.path = os.path.abspath(path)
         # SQLite's own waiting sleeps and retries, which starves one thread behind a busy other.
-        self._writer = threading.Lock()
+        self.writer = threading.Lock()
+        self.log_floor = 0  # The log's size when a long read last kept it from being emptied.
         with suppress(FileExistsError):
-            _create_private(self._path)
+            _create_private(self.path)
 
     def connect(self) -> "SqliteConnection":
-        return SqliteConnection(self._open(), self._writer)
+        return SqliteConnection(self._open(), self)
 
     def explain(self, error: Exception) -> str:
         advice = next((f" ({text})" for key, text in _ADVICE.items() if key in str(error)), "")
@@ -75,7 +78,7 @@ class Sqlite:
 
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self._path,
+            self.path,
             BUSY_SECS,
             isolation_level=None,
             check_same_thread=False,
@@ -87,15 +90,15 @@ class Sqlite:
 
 
 class SqliteConnection:
-    def __init__(self, connection: sqlite3.Connection, writer: threading.Lock) -> None:
+    def __init__(self, connection: sqlite3.Connection, driver: Sqlite) -> None:
         self.now = 0
         self._connection = connection
-        self._writer = writer
+        self._driver = driver
         self._writing = self._in_wal = False
 
     def begin(self, write: bool) -> None:
         if write:
-            if not self._writer.acquire(timeout=BUSY_SECS):
+            if not self._driver.writer.acquire(timeout=BUSY_SECS):
                 raise sqlite3.OperationalError("database is locked")
             self._writing = True
             if not self._in_wal:
@@ -105,6 +108,9 @@ class SqliteConnection:
 
     def commit(self) -> None:
         self._connection.execute("COMMIT")
+        if self._writing:
+            with suppress(OSError, sqlite3.Error):  # The commit stands whatever happens here.
+                self._bound_log()
         self._release()
 
     def rollback(self) -> None:
@@ -158,10 +164,23 @@ class SqliteConnection:
                     raise
                 time.sleep(0.01)
 
+    def _bound_log(self) -> None:
+        """Under readers that always overlap, SQLite never restarts its log. Wait them out."""
+        size = os.path.getsize(f"{self._driver.path}-wal")
+        if size > self._driver.log_floor + MAX_LOG_BYTES:
+            self._connection.execute(f"PRAGMA busy_timeout = {_LOG_WAIT_MS}")
+            try:
+                blocked = self.all("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+            finally:
+                self._connection.execute(f"PRAGMA busy_timeout = {BUSY_SECS * 1000:.0f}")
+            self._driver.log_floor = size if blocked else 0
+        elif size < self._driver.log_floor:
+            self._driver.log_floor = 0
+
     def _release(self) -> None:
         if self._writing:
             self._writing = False
-            self._writer.release()
+            self._driver.writer.release()
 
 
 def _create_private(path: str) -> None:

@@ -16,7 +16,14 @@ from .lines import DEFAULT_ENVIRONMENT, name_of
 
 DEFAULT_AGENT = "chat"
 _FAILED = re.compile(r"\s*(?:Error:|Traceback \(most recent call last\))").match
-_ALIASES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
+_ROLES = {
+    **{role: role for role in ("system", "user", "assistant", "tool")},
+    "developer": "system",
+    "human": "user",
+    "ai": "assistant",
+    "model": "assistant",
+    "function": "tool",
+}
 
 Step = tuple[int, str, Payload]  # The message's index, the event's type and its fields.
 
@@ -41,8 +48,11 @@ def read_chat(record: dict[str, Any], place: str) -> Bundle:
         raise ValueError(f"{keys} are each a list of messages; keep one, or nest the others")
     messages = record[key]
     for index, message in enumerate(messages):
-        if not isinstance(message, dict) or not string(message, "role"):
-            raise ValueError(f"{shorten(key, 40)}[{index}]: expected a message with a role")
+        if not isinstance(message, dict) or not _role(message):
+            raise ValueError(
+                f"{shorten(key, 40)}[{index}]: expected a message whose role is system, user, "
+                "assistant or tool"
+            )
 
     id_key = next((k for k in ("session_id", "id") if record.get(k) not in (None, "")), None)
     metadata = {name: value for name, value in record.items() if name not in (key, id_key)}
@@ -75,8 +85,7 @@ def _derived_id(messages: list[Any], metadata: Payload) -> str:
 
 
 def _role(message: Payload) -> str:
-    role: str = message["role"].lower()
-    return _ALIASES.get(role, role)
+    return _ROLES.get((string(message, "role") or "").strip().lower(), "")
 
 
 def _steps(messages: list[Payload], record: Payload) -> Iterator[Step]:

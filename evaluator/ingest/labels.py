@@ -21,7 +21,7 @@ Entry = tuple[int, Any, Any]  # Its line, session id and label.
 
 def read_labels(text: str, name: str) -> dict[str, bool]:
     """An empty label is no label. Anything unclear is a ValueError that names its line."""
-    is_json = re.match(r'[\s\[]*\{\s*"', text)
+    is_json = re.search(r'^[ \t\[]*\{\s*"', text, re.MULTILINE)
     labels: dict[str, bool] = {}
     for line, session_id, written in (
         _json_entries(text, name) if is_json else _csv_entries(text, name)
@@ -45,7 +45,10 @@ def read_labels(text: str, name: str) -> dict[str, bool]:
 
 def _label(written: Any) -> bool | None:
     word = str(written).strip().lower()
-    return word[0] == "1" if re.fullmatch(r"[01](?:[.,]0{0,2})?", word) else _WORDS.get(word)
+    try:
+        return {0.0: False, 1.0: True}.get(float(word.replace(",", ".")))
+    except ValueError:
+        return _WORDS.get(word)
 
 
 def _column(names: list[str], wanted: tuple[str, ...]) -> int | None:
@@ -87,7 +90,7 @@ def _csv_entries(text: str, name: str) -> Iterator[Entry]:
 
 
 def _rows(text: str, separator: str, name: str) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
@@ -99,7 +102,7 @@ def _entries(
     rows: list[tuple[int, list[str]]], id_at: int, label_at: int, header: list[str]
 ) -> Iterator[Entry]:
     for line, cells in rows:
-        if cells != header:
-            padded = cells + [""] * max(id_at, label_at)
+        padded = cells + [""] * max(id_at, label_at)
+        if cells != header and padded[id_at].lower() != "total":
             # `evals --csv` puts an apostrophe before an id that a spreadsheet would run.
             yield line, re.sub(r"^'(?=[-=+@])", "", padded[id_at]), padded[label_at]

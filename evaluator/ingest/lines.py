@@ -8,7 +8,7 @@ from typing import Any
 from ..jsontext import decode, storable_json
 from ..text import storable
 from ..times import to_micros
-from ..trace.events import Event, Problem
+from ..trace.events import EVENT_TYPES, Event, Problem
 from ..wire import require_time
 from .scanner import syntax_cause
 
@@ -28,6 +28,9 @@ def name_of(value: Any, field: str) -> str:
     limit = MAX_ID_BYTES if field == "session_id" else MAX_NAME_BYTES
     if len(name.encode()) > limit:
         raise ValueError(f"{field}: over the limit of {limit:,} bytes")
+    # Any other type is legal too, so a known one in the wrong case would be silently ignored.
+    if field.endswith("type") and name.strip().lower() in EVENT_TYPES:
+        return name.strip().lower()
     return name
 
 

@@ -48,7 +48,7 @@ def extent(tx: Transaction, table: str, column: str, where: Where) -> list[int]:
     name = where.table
     return [
         tx.all(
-            f"SELECT {pick}({name}.{column}) FROM {table} {name} WHERE {where} AND {name}.hour = :hour",
+            f"SELECT {pick}({column}) FROM {table} {name} WHERE {where} AND hour = :hour",
             hour=hour,
             **where.parameters,
         )[0][0]

@@ -10,6 +10,26 @@ from ..times import format_time
 from ..wire import SCHEMA_VERSION
 from .payloads import Payload
 
+EVENT_TYPES = frozenset(
+    {
+        "agent_start",
+        "agent_end",
+        "agent_pause",
+        "agent_resume",
+        "model_request",
+        "model_response",
+        "tool_use",
+        "tool_result",
+        "hook_triggered",
+        "hook_completed",
+        "error",
+        "human_wait",
+        "human_input",
+        "human_pause",
+        "human_interrupt",
+    }
+)
+
 
 @dataclass(slots=True)
 class Event:
