@@ -1,0 +1,69 @@
+"""Each page's `python` and `sh` blocks run, in order, in a folder that looks like a clone.
+
+A Python block that starts with a file's name is saved under it. `console` blocks need root or a
+package index, and are covered by the delivery tests and by CI itself.
+"""
+
+import re
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from evaluator.settings import Settings
+
+from .support.processes import ROOT, Process, environment, free_port
+from .support.stubs import Stub, completion
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+IN_BACKGROUND = (
+    r"\1 {} \2 &" + "\nuntil curl -so /dev/null 127.0.0.1:{}/health; do kill -0 $!; sleep 0.1; done"
+)
+
+
+def as_shell(language, code):
+    if language == "sh":
+        code = re.sub(
+            r"(?m)^(waitress-serve) (.*)",
+            IN_BACKGROUND.format("--listen=127.0.0.1:8080", 8080),
+            code,
+        )
+        return re.sub(
+            r"(?m)^(.* evaluator serve) (.*)", IN_BACKGROUND.format("--port=8400", 8400), code
+        )
+    name = re.match(r"# (\w+\.py)\n", code)
+    return f"{f'cat > {name[1]}' if name else 'python3 -'} <<'BLOCK'\n{code}BLOCK\n"
+
+
+@pytest.mark.parametrize(
+    "page", [it for it in PAGES if BLOCK.search(it.read_text())], ids=lambda it: it.name
+)
+def test_the_code_runs(page, tmp_path):
+    for name in ("evaluator", "examples"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    script = "".join(as_shell(*block) for block in BLOCK.findall(page.read_text()))
+    with Stub(completion('{"reason": "fine", "score": 1}')) as model:
+        ports = {"8000": model.server_port, "8080": free_port(), "8400": free_port()}
+        script = re.sub(r"\b(8000|8080|8400)\b", lambda it: str(ports[it[0]]), script)
+        env = {"PATH": f"{Path(sys.executable).parent}:{environment()['PATH']}", "no_proxy": "*"}
+        with Process(["bash", "-exc", script], env, tmp_path) as shell:
+            assert shell.wait(120) == 0 and "Traceback" not in shell.log, shell.log[-3000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)
+def test_the_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [heading.replace(" ", "-") for heading in headings]
+
+
+def test_every_setting_is_documented_and_ci_runs_the_readmes_command():
+    manual = (ROOT / "docs" / "operating.md").read_text()
+    assert all(f"`EVALUATOR_{it.name.upper()}`" in manual for it in fields(Settings))
+    (command,) = re.findall(r"(?m)^.*bin/tox$", (ROOT / "README.md").read_text())
+    assert command in (ROOT / ".ci" / "run").read_text()
