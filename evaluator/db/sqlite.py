@@ -82,7 +82,7 @@ class Sqlite:
             BUSY_SECS,
             isolation_level=None,
             check_same_thread=False,
-            cached_statements=256,
+            cached_statements=64,
         )
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")

@@ -59,16 +59,16 @@ def _timeline(tx: Transaction, wanted: Filter) -> Json:
     first, last = ends or (tx.now, tx.now)
     unit = next((u for u, size in _UNITS.items() if last - first < size * _MAX_BUCKETS), "week")
     size = _UNITS[unit]
+    where = matching(tx, replace(wanted, since=None, until=None))
+    sql = (
+        "SELECT COUNT(*), COUNT(CASE e.status WHEN 'error' THEN 1 END),"
+        f" COUNT(CASE e.status WHEN 'timeout' THEN 1 END) FROM evaluations e WHERE {where}"
+        " AND e.completed_at BETWEEN :first AND :last"
+    )
     points = []
     for start in range(first - first % size, last + 1, size) if ends else ():
-        bucket = matching(
-            tx, replace(wanted, since=max(start, first), until=min(start + size, last + 1))
-        )
-        total, errors, timeouts = tx.all(
-            "SELECT COUNT(*), COUNT(CASE e.status WHEN 'error' THEN 1 END),"
-            f" COUNT(CASE e.status WHEN 'timeout' THEN 1 END) FROM evaluations e WHERE {bucket}",
-            **bucket.parameters,
-        )[0]
+        bucket = {"first": max(start, first), "last": min(start + size - 1, last)}
+        total, errors, timeouts = tx.all(sql, **bucket, **where.parameters)[0]
         counts = {"done": total - errors - timeouts, "error": errors, "timeout": timeouts}
         points.append({"bucket": format_time(start), "count": total, **counts})
     return {

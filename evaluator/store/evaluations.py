@@ -21,7 +21,7 @@ def evaluation_row(row: Row) -> Json:
 def matching(tx: Transaction, wanted: Filter) -> Where:
     """The conditions on `evaluations e`, where time is `completed_at`."""
     where = Where("e", wanted.org).source(wanted).window("completed_at", wanted)
-    where.sessions("session", wanted).any_of("status", wanted.statuses)
+    where.sessions(tx, "session", wanted).any_of("status", wanted.statuses)
     if wanted.statuses and "done" not in wanted.statuses:
         where.add("e.status <> 'done'")  # Spelled as its partial index is.
     if wanted.latest:

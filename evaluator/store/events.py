@@ -8,22 +8,23 @@ from ..trace.payloads import amount, error_of, string, summary_of
 from ..wire import AgentEvent
 from .filters import Filter, Page
 from .results import Json
-from .where import Where
+from .where import Where, id_list
 
 
 def list_events(
     tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None, ascending: bool = False
 ) -> Page[Json]:
-    where = Where("v", wanted.org).source(wanted).window("ts", wanted).sessions("session", wanted)
+    where = (
+        Where("v", wanted.org).source(wanted).window("ts", wanted).sessions(tx, "session", wanted)
+    )
     where.any_of("type", wanted.event_types)
     if wanted.errored:
         where.add("v.is_error = 1")
     # The page is chosen first, so that sorting a long session never carries its payloads.
     page = where.page(tx, "v.id FROM events v", "ts", limit, cursor, ascending=ascending)
-    ids = ", ".join(f"{number:d}" for (number,) in page.rows) or "NULL"
     found = tx.all(
         "SELECT v.id, s.session_id, v.agent_id, v.environment, v.type, v.ts, v.payload"
-        f" FROM events v JOIN sessions s ON s.id = v.session WHERE v.id IN ({ids})"
+        f" FROM events v JOIN sessions s ON s.id = v.session WHERE v.id IN ({id_list(page.rows)})"
     )
     found.sort(key=lambda row: (row[5], row[0]), reverse=not ascending)
     rows = [

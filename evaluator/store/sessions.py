@@ -11,7 +11,7 @@ from ..trace.events import Header, request_bytes
 from . import evaluations
 from .filters import Filter, Page
 from .results import Json
-from .where import Where, distinct
+from .where import Where, any_row, distinct
 
 SNAPSHOT_COLUMNS = "org, session_id, agent_id, environment, started_at, ended_at, event_count, size"
 
@@ -58,7 +58,7 @@ def list_sessions(
     tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None
 ) -> Page[Json]:
     """By their last event. An agent matches if it took part; results are each one's latest."""
-    where = Where("s", wanted.org).window("last_event_at", wanted).sessions("id", wanted)
+    where = Where("s", wanted.org).window("last_event_at", wanted).sessions(tx, "id", wanted)
     for kind, names in (("agent_id", wanted.agent_ids), ("environment", wanted.environments)):
         if names:
             tagged = (
@@ -70,7 +70,7 @@ def list_sessions(
     if wanted.statuses:
         status = f"l.status IN {where.bind(list(wanted.statuses))}"
         if "done" in wanted.statuses:
-            where.add(f"EXISTS ({latest} AND {status})")
+            where.add(any_row(f"{latest} AND {status}"))
         else:
             failed = (
                 "SELECT l.session FROM evaluations l WHERE l.org = :org AND l.status <> 'done'"
@@ -84,7 +84,7 @@ def list_sessions(
             f" WHERE c.org = :org AND {within} AND c.latest = 1"
         )
         exists = f"SELECT 1 FROM scores c WHERE c.evaluation = l.id AND {within}"
-        where.among(tx, "id", scored, f"{latest} AND EXISTS ({exists})")
+        where.among(tx, "id", scored, f"{latest} AND {any_row(exists)}")
 
     select = (
         "s.id, s.session_id, s.agent_id, s.environment, s.event_count, s.started_at,"

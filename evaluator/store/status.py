@@ -26,7 +26,7 @@ class Heartbeat(NamedTuple):
 
 
 def list_jobs(tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None) -> Page[Json]:
-    where = Where("j", wanted.org).sessions("session", wanted)
+    where = Where("j", wanted.org).sessions(tx, "session", wanted)
     if wanted.statuses:
         where.add(f"{_JOB_STATUS} IN ?", list(wanted.statuses))
     select = f"j.id, j.session_id, {_JOB_STATUS}, j.attempts, j.due_at, j.last_error FROM jobs j"

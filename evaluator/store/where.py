@@ -58,23 +58,19 @@ class Where:
 
     def among(self, tx: Transaction, column: str, members: str, exists: str) -> "Where":
         """Keep rows whose `column` is in the query `members`; `exists` asks that of one row."""
-        probe = f"SELECT COUNT(*) FROM ({members} LIMIT {_FEW}) AS probe"
-        if tx.all(probe, **self.parameters)[0][0] < _FEW:
-            return self.start_from(column, members)
-        return self.add(f"EXISTS ({exists})")
+        found = tx.all(f"{members} LIMIT {_FEW}", **self.parameters)
+        return self.start_from(column, found) if len(found) < _FEW else self.add(any_row(exists))
 
-    def start_from(self, column: str, members: str) -> "Where":
-        """Read the few rows that `members` names, not the organization's index in order of time."""
+    def start_from(self, column: str, ids: list[Row]) -> "Where":
+        """Read these few rows, and not the organization's index in order of time."""
         self._conditions[0] = f"{self.table}.org || '' = :org"
-        return self.add(f"{self.table}.{column} IN ({members})")
+        return self.add(f"{self.table}.{column} IN ({id_list(ids)})")
 
-    def sessions(self, column: str, wanted: Filter) -> "Where":
+    def sessions(self, tx: Transaction, column: str, wanted: Filter) -> "Where":
         if not wanted.session_ids:
             return self
-        names = self.bind(list(wanted.session_ids))
-        return self.start_from(
-            column, f"SELECT id FROM sessions WHERE org = :org AND session_id IN {names}"
-        )
+        sql = "SELECT id FROM sessions WHERE org = :org AND session_id IN :names"
+        return self.start_from(column, tx.all(sql, org=wanted.org, names=list(wanted.session_ids)))
 
     def ends(self, tx: Transaction, table: str, column: str) -> list[Any]:
         """An indexed column's least and greatest value; nothing if no row matches."""
@@ -105,6 +101,16 @@ class Where:
         rows = tx.all(f"SELECT {time}, {key}, {select} WHERE {self} {order}", **self.parameters)
         more = "{}_{}".format(*rows[limit - 1]) if len(rows) > limit else None
         return Page([row[2:] for row in rows[:limit]], more)
+
+
+def id_list(rows: list[Row]) -> str:
+    """Spelled out, since there may be more than a statement has parameters."""
+    return ", ".join(f"{number:d}" for (number,) in rows) or "0"
+
+
+def any_row(query: str) -> str:
+    """EXISTS, in a form that PostgreSQL will not turn into a join over every match."""
+    return f"({query} LIMIT 1) IS NOT NULL"
 
 
 def distinct(

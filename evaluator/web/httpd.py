@@ -3,9 +3,11 @@
 import socket
 import socketserver
 import sys
+from functools import partial
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
+from ..threads import Pool
 from .wsgi import Application
 
 
@@ -17,14 +19,18 @@ class _QuietHandler(WSGIRequestHandler):
 
 
 class Server(socketserver.ThreadingMixIn, WSGIServer):
-    daemon_threads = True
     request_queue_size = 128
 
     def __init__(self, host: str, port: int, application: Application) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self._pool = Pool(128)
         super().__init__((host, port), _QuietHandler)
         self.set_app(application)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_port}"
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        # A new thread for each request would spread memory over all of malloc's arenas.
+        self._pool.submit(partial(self.process_request_thread, request, client_address))
 
     def server_bind(self) -> None:
         # The inherited one looks the host's name up, which stalls on an air-gapped network.

@@ -32,6 +32,7 @@ def _form(back: str, error: HttpError | None = None) -> Response:
     fields = h.form(
         h.h1("Sign in"),
         error and h.p(f"{str(error).capitalize()}.", class_="notice bad", role="alert"),
+        h.input(name="user", value="evaluator", autocomplete="username", hidden=True),
         h.label("API key", for_="key"),
         h.input(
             type="password",
