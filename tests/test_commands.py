@@ -155,6 +155,7 @@ def test_the_pipeline_gives_the_scores_that_score_gives(cli, location, monkeypat
     with hosted("waitress", "evaluator:app", env={"EVALUATOR_TOKEN": "right"}) as server:
         monkeypatch.setenv("EVALUATOR_ENDPOINT", server.url)
         assert "refuses the token" in cli(*drain, status=1).err
+        assert "refuses the token" in cli("--db", location, "sessions", "ops-export").out
         monkeypatch.setenv("EVALUATOR_TOKEN", "right")
         assert "129 done" in cli(*drain).out
     stored = cli("evals", "--db", location, "--since", "1h", "--all", "--json").json
@@ -169,6 +170,7 @@ def test_listings_backfill_and_upkeep(stored):
         79,
         None,
     )
+    assert "there are: completion" in stored("evals", "--score", "typo:0..").err
     assert "No results match" in stored("evals", "--to", "2020-01-01").out
     assert stored("evals", "--org", "other", "--json").json["evaluations"] == []
 

@@ -43,7 +43,7 @@ def test_released_steps_never_change():
         hashlib.sha256(schema.steps[0].encode()).hexdigest()[:12]
         for schema in (SCHEMA, jobs.SCHEMA)
     ]
-    assert digests == ["STORE_DIGEST", "JOBS_DIGEST"], "add a migration instead of editing one"
+    assert digests == ["41245a20f1f6", "32d176e24129"], "add a migration instead of editing one"
 
 
 def test_a_file_is_private_and_durable_and_a_newer_one_is_untouched(tmp_path):

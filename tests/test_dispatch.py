@@ -140,6 +140,18 @@ def test_a_missing_or_broken_config_stops_nothing(db, config):
     assert results(db)[0]["error"] == "HTTP 403: not this one"
 
 
+def test_one_dropped_probe_does_not_end_a_drain(db):
+    put(db, ended("s"))
+
+    def drop():
+        stub.config = {}
+        yield b""
+
+    with Stub(config=drop()) as stub:
+        drain(db, stub.url)
+    assert outcomes(db) == [("done", 1)]
+
+
 def test_polling_costs_no_attempt_and_never_repeats_the_post(db):
     put(db, ended("s"))
     with Stub([PENDING, (500, {}), {"status": "pending", "next_poll_secs": 1}, DONE]) as stub:

@@ -5,7 +5,7 @@ from ..settings import Settings
 from ..store import schedule, sessions, status
 from ..store.aggregate import aggregate
 from ..store.evaluations import list_evaluations, score_keys
-from ..text import plural
+from ..text import listing, plural
 from . import command, listings, tables, terminal
 from .command import Arguments, Parser, UsageError
 from .listings import Rows
@@ -31,6 +31,11 @@ def define_evals(parser: Parser) -> None:
 def evals(arguments: Arguments) -> None:
     wanted = listings.read_filter(arguments, latest=not arguments.history)
     db = command.store(arguments)
+    if wanted.scores:
+        with db.read() as tx:
+            known = score_keys(tx, wanted.org)
+        for key in {bounds.key for bounds in wanted.scores} - set(known):
+            terminal.warn(f"no result has a {key!r} score (there are: {listing(known) or 'none'})")
     if arguments.aggregate:
         with db.read() as tx:
             totals = aggregate(tx, wanted)

@@ -52,9 +52,7 @@ def check(
             advice = f"got HTTP {unknown.status}; answer 404 (return None from @app.job_lookup)"
             yield Finding("unknown job", WARNING, advice)
     except TransportError as error:
-        advice = (
-            "check the URL, that the evaluator is running, and for a private CA, EVALUATOR_CA_FILE"
-        )
+        advice = "check that the evaluator is running, and the URL's scheme and port"
         yield Finding("connection", FAILED, f"{error}; {advice}")
 
 

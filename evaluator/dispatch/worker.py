@@ -32,10 +32,11 @@ log = logging.getLogger(__name__)
 
 _TICK_SECS = 0.1
 _LINGER_SECS = 0.003  # For the other calls in flight, so that one commit records them all.
-_PROBE_RETRY_SECS = 1
+_PROBE_RETRY_SECS = 0.5
 _CONFIG_RETRY_SECS = 15
 _STOP_GRACE_SECS = 5
-_DRAIN_PATIENCE_SECS = 30
+_DRAIN_PATIENCE_SECS = 30  # With the database.
+_DRAIN_PROBES = 3  # One dropped connection is not an outage.
 # Past the client's own deadline: a stuck DNS lookup, or a handler in this process.
 _OVERDUE_SECS = 1
 _LEASE_MARGIN_SECS = 5
@@ -66,6 +67,7 @@ class Dispatcher:
         self._unrecorded: list[tuple[Job, Outcome, int]] = []
         self._config = EvaluatorConfig()
         self._hold: str | None = None
+        self._failed_probes = 0
         self._trusted = False  # Whether the evaluator has passed a probe since it last looked down.
         self._probing = self._draining = False
         self._probe_at = self._schedule_at = self._beat_at = 0.0
@@ -144,6 +146,7 @@ class Dispatcher:
         if found.fault:
             log.warning("the evaluator's /config is unusable: %s", found.fault)
         self._probing, self._hold, self._trusted = False, found.hold, found.hold is None
+        self._failed_probes = self._failed_probes + 1 if found.hold else 0
         self._config = found.config or self._config
         wait = self._settings.config_refresh_secs
         if found.config is None:
@@ -209,7 +212,7 @@ class Dispatcher:
     def _is_drained(self) -> bool:
         if self._calls or self._unrecorded:
             return False
-        if self._hold:
+        if self._failed_probes >= _DRAIN_PROBES:
             raise Held(self._hold)
         with self._db.read() as tx:
             return self._trusted and not schedule.has_work(tx, self._timing())

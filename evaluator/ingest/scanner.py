@@ -14,9 +14,10 @@ from ..jsontext import decode
 MAX_RECORD_CHARS = 64 * 1024 * 1024
 _CHUNK = 64 * 1024
 _CUT_SHORT = "not valid JSON: it is cut short"
-_SEPARATORS = re.compile(r"[\s,\ufeff]*").match
-_SPACE = re.compile(r"\s*").match
-_INDENT = re.compile(r"[ \t]*").match
+# These match the empty string, so they never give None.
+_SEPARATORS: Callable[[str, int], Any] = re.compile(r"[\s,\ufeff]*").match
+_SPACE: Callable[[str, int], Any] = re.compile(r"\s*").match
+_INDENT: Callable[[str, int], Any] = re.compile(r"[ \t]*").match
 _UNDECODED = re.compile("[\udc80-\udcff]").search
 
 
@@ -64,7 +65,7 @@ class Scanner:
     def __iter__(self) -> Iterator[tuple[Any, str | None]]:
         depth, damaged = 0, False
         while True:
-            self._start = start = _SEPARATORS(self._text, self._start).end()  # type: ignore[union-attr]
+            self._start = start = _SEPARATORS(self._text, self._start).end()
             if start == len(self._text):
                 if self._read_more():
                     continue
@@ -72,7 +73,7 @@ class Scanner:
             first = self._text[start]
             try:
                 if first == "]" and (depth or damaged):
-                    depth, self._start = max(depth - 1, 0), start + 1
+                    depth, self._start, self._in_list = max(depth - 1, 0), start + 1, 0
                 elif first == "[" and self._holds_records():
                     depth, self._start = depth + 1, self._start + 1
                 elif first in "{[":
@@ -92,7 +93,7 @@ class Scanner:
             self._report(self.line, "the file ends inside a list, so it may be cut short")
 
     def _holds_records(self) -> bool:
-        while (first := _SPACE(self._text, self._start + 1).end()) == len(self._text):  # type: ignore[union-attr]
+        while (first := _SPACE(self._text, self._start + 1).end()) == len(self._text):
             if not self._read_more():
                 return False
         if self._text[first] != "{":
@@ -101,7 +102,7 @@ class Scanner:
             return not self._keeps_list(self._decode(first - self._start)[0])
         except ValueError:
             # With the bracket on a line of its own, the other records can still be found.
-            return "\n" in self._text[self._start : _SPACE(self._text, self._start + 1).end()]  # type: ignore[union-attr]
+            return "\n" in self._text[self._start : _SPACE(self._text, self._start + 1).end()]
 
     def _decode(self, offset: int) -> tuple[Any, int, str | None]:
         while True:
@@ -136,7 +137,7 @@ class Scanner:
         if self._start > _CHUNK:  # Each JSONDecodeError counts the lines before it.
             self._drop_what_is_read()
         margin = self._text.rfind("\n", 0, self._start) + 1
-        indent = _INDENT(self._text, margin).end() - margin  # type: ignore[union-attr]
+        indent = _INDENT(self._text, margin).end() - margin
         resume = re.compile(rf"\n[ \t]{{0,{indent}}}[^\s\]}}]").search
         while True:
             found = resume(self._text, self._start)
@@ -152,4 +153,6 @@ class Scanner:
             cause = _CUT_SHORT
         if last > first:
             cause += f" (lines {first} to {last} are skipped)"
+        elif self._in_list:
+            cause += f" (record {self._in_list} and the rest of its line are skipped)"
         self._report(min(fault, last), cause)

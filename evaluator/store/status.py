@@ -12,8 +12,9 @@ from .where import Where
 
 JOB_STATUSES = ("pending", "polling")
 HEARTBEAT = 5 * SECOND
+_SILENCE = 4 * HEARTBEAT
 _JOB_STATUS = "CASE WHEN j.poll_path IS NULL THEN 'pending' ELSE 'polling' END"
-NO_DISPATCHER = (
+_NO_DISPATCHER = (
     "No dispatcher is running for this organization, so evaluation is off. Run `evaluator "
     "dispatch` or `evaluator serve`, with --app module:attr or with EVALUATOR_ENDPOINT set."
 )
@@ -87,29 +88,35 @@ def attempts(tx: Transaction, session: int) -> list[Json]:
 def beat(
     tx: Transaction, name: str, endpoint: str, orgs: Sequence[str] | None, hold: str | None
 ) -> None:
-    sign_off(tx, name)
+    sql = "DELETE FROM dispatchers WHERE name = :name OR seen_at < :stale"
+    tx.run(sql, name=name, stale=tx.now - DAY)
     row = (name, tx.now, endpoint, orgs and ",".join(orgs), hold)
     tx.insert("dispatchers", "name, seen_at, endpoint, orgs, hold", [row])
 
 
 def sign_off(tx: Transaction, name: str) -> None:
-    sql = "DELETE FROM dispatchers WHERE name = :name OR seen_at < :stale"
-    tx.run(sql, name=name, stale=tx.now - DAY)
+    """The row stays, aged, so that the cause of a hold outlives the dispatcher."""
+    sql = "UPDATE dispatchers SET seen_at = :gone WHERE name = :name"
+    tx.run(sql, name=name, gone=tx.now - _SILENCE)
 
 
-def dispatchers(tx: Transaction, org: str) -> list[Heartbeat]:
-    """Those that are running, and evaluate this organization's sessions."""
-    sql = "SELECT seen_at, endpoint, hold, orgs FROM dispatchers WHERE seen_at > :at ORDER BY name"
-    rows = tx.all(sql, at=tx.now - 4 * HEARTBEAT)
+def dispatchers(tx: Transaction, org: str, within: int = _SILENCE) -> list[Heartbeat]:
+    """Those that evaluate this organization's sessions, the last heard from first."""
+    sql = (
+        "SELECT seen_at, endpoint, hold, orgs FROM dispatchers WHERE seen_at > :at ORDER BY 1 DESC"
+    )
+    rows = tx.all(sql, at=tx.now - within)
     return [Heartbeat(*row[:3]) for row in rows if row[3] is None or org in row[3].split(",")]
 
 
 def obstacle(tx: Transaction, org: str) -> str | None:
     """Why nothing is being evaluated, if that is so."""
-    running = dispatchers(tx, org)
-    if not running:
-        return NO_DISPATCHER
-    return f"Dispatch is held: {running[0].hold}" if all(it.hold for it in running) else None
+    if running := dispatchers(tx, org):
+        return f"Dispatch is held: {running[0].hold}" if all(it.hold for it in running) else None
+    stopped = dispatchers(tx, org, DAY)
+    if stopped and stopped[0].hold:
+        return f"{_NO_DISPATCHER} The last one was held: {stopped[0].hold}"
+    return _NO_DISPATCHER
 
 
 def outlook(tx: Transaction, session: Snapshot) -> str | None:

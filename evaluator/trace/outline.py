@@ -12,7 +12,7 @@ by_time = attrgetter("ts")
 
 @dataclass(slots=True)
 class Outline:
-    """Every field is plain JSON, so the store can keep it between batches."""
+    """The store keeps these fields as JSON, so renaming one needs a migration."""
 
     count: int = 0
     size: int = 0

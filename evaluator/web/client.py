@@ -113,5 +113,7 @@ def _exchange(
 
 def _cause(error: OSError) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
-        return f"its certificate is not trusted ({error.verify_message})"
+        return (
+            f"its certificate is not trusted ({error.verify_message}); a private CA needs its file"
+        )
     return error.strerror or str(error)
