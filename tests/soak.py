@@ -1,4 +1,7 @@
-"""Run `serve` under ingest, dispatch and page reads: python -m tests.soak [MINUTES]"""
+"""Run `serve` under ingest, dispatch and page reads: python -m tests.soak [MINUTES]
+
+Old sessions are pruned, so that the pages' work stays level and any growth is a leak.
+"""
 
 import itertools
 import sys
@@ -13,7 +16,7 @@ from evaluator.times import SECOND, now
 from evaluator.web.client import HttpClient
 
 from .support.data import START, ndjson, realistic
-from .support.processes import serving
+from .support.processes import EVALUATOR, run, serving
 
 PAGES = (
     "/",
@@ -43,11 +46,16 @@ def main(minutes):
         while time.monotonic() < deadline:
             statuses.extend(client.request("GET", page).status for page in PAGES)
 
+    def prune():
+        while time.monotonic() < deadline:
+            run(*EVALUATOR, "prune", "--older-than", "90s", env=env)
+            time.sleep(5)
+
     with tempfile.TemporaryDirectory() as folder:
         env = {"EVALUATOR_DB": f"{folder}/soak.db", "EVALUATOR_ADMIN_KEY": "key"}
         with serving("--app", "evaluator:app", env=env) as server:
             client, process = HttpClient(server.url, "key", timeout=60), psutil.Process(server.pid)
-            threads = [threading.Thread(target=it) for it in (send, read, read)]
+            threads = [threading.Thread(target=it) for it in (send, read, read, prune)]
             for thread in threads:
                 thread.start()
             log = Path(f"{folder}/soak.db-wal")
@@ -64,7 +72,6 @@ def main(minutes):
                 print(minute, *figures, len(statuses), sep="\t", flush=True)
             for thread in threads:
                 thread.join()
-            print(client.request("GET", "/metrics").body.decode())
     assert set(statuses) == {200}
 
 
