@@ -114,7 +114,7 @@ def readers(data):
         json.dumps(session.request.to_dict(), allow_nan=False)
         for use in (*RULES.values(), transcript_entries, lambda it: (it.metadata, it.tokens)):
             use(session)
-        timeline(header, session.events, continued=False)
+        timeline(header, session.events, 250, continued=False)
 
 
 def labels(data):

@@ -77,7 +77,9 @@ def _trace(context: Context, tx: Transaction, session: Snapshot) -> Markup:
         before = events.position(tx, session.key, context.query.number("event", 1))
         number = before // EVENTS_PER_PAGE + 1
     start = (number - 1) * EVENTS_PER_PAGE
-    shown = events.timeline(tx, session.key, start, EVENTS_PER_PAGE)
+    loaded = events.timeline(tx, session.key, start, 2 * EVENTS_PER_PAGE)
+    steps = timeline(session.header, loaded, EVENTS_PER_PAGE, continued=start > 0)
+    end = min(start + EVENTS_PER_PAGE, session.event_count)
 
     def link(to: int) -> str | None:
         exists = 1 <= to <= last and to != number
@@ -88,8 +90,6 @@ def _trace(context: Context, tx: Transaction, session: Snapshot) -> Markup:
         ("Earlier", link(number - 1)),
         ("Later", link(number + 1)),
         ("Last", link(last)),
-        note=f"Events {start + 1:,} to {start + len(shown):,} of {session.event_count:,}",
+        note=f"Events {start + 1:,} to {end:,} of {session.event_count:,}",
     )
-    return join(
-        pager, parts.card("Trace", timeline(session.header, shown, continued=start > 0)), pager
-    )
+    return join(pager, parts.card("Trace", steps), pager)

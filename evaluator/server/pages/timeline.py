@@ -19,9 +19,14 @@ _FOLD_CHARS = 600
 _MAX_DEPTH = 3
 _ENVELOPE = {"timestamp", "session_id", "agent_id", "environment", "type"}
 
+Shown = tuple[str, str, list[str | None], Any]  # A step's style, title, notes and body.
 
-def timeline(header: Header, events: list[AgentEvent], *, continued: bool) -> Markup:
-    """A tool's result is shown with its call, and a message once however often it was resent."""
+
+def timeline(header: Header, events: list[AgentEvent], count: int, *, continued: bool) -> Markup:
+    """The first `count` events. The rest are only searched for the results of their calls.
+
+    A tool's result is shown with its call, and a message once however often it was resent.
+    """
     root = header.agent_id
     calls = {call.use.id: call for call in pair_calls(events, root)}
     answers = {call.result.id for call in calls.values() if call.result}
@@ -31,35 +36,31 @@ def timeline(header: Header, events: list[AgentEvent], *, continued: bool) -> Ma
     answered = _answered_requests(events, root)
 
     depths, steps = {root: 0}, []
-    for event in events:
+    for event in events[:count]:
         agent = agent_of(event, root)
         if agent not in depths:
             parent = string(event.payload, "parent_id") or root
             depths[agent] = min(depths.get(parent, 0) + 1, _MAX_DEPTH)
         if event.id in answers or (event.id in answered and event.id not in said):
             continue
-        offset = to_micros(event.ts) - header.started_at
-        shown = (
-            _call(calls[event.id])
-            if event.id in calls
-            else _event(event, agent, said.get(event.id))
-        )
-        kind, title, notes, body = shown
-        stamp = h.span(offset > 0 and f"+{format_span(offset)} · ", f"#{event.id}", class_="stamp")
-        by = (
-            agent != root
-            and not event.event_type.startswith("agent_")
-            and h.span(agent, class_="badge")
-        )
-        head = h.div(
-            h.b(title),
-            by,
-            h.span(" · ".join(filter(None, notes)), class_="faint"),
-            stamp,
-            class_="head",
-        )
-        steps.append(h.li(head, body, id=f"e{event.id}", class_=f"{kind} depth{depths[agent]}"))
+        call = calls.get(event.id)
+        shown = _call(call) if call else _event(event, agent, said.get(event.id))
+        steps.append(_step(header, event, agent, depths[agent], shown))
     return h.ol(steps, class_="timeline")
+
+
+def _step(header: Header, event: AgentEvent, agent: str, depth: int, shown: Shown) -> Markup:
+    kind, title, notes, body = shown
+    offset = to_micros(event.ts) - header.started_at
+    names_agent = agent != header.agent_id and not event.event_type.startswith("agent_")
+    head = h.div(
+        h.b(title),
+        names_agent and h.span(agent, class_="badge"),
+        h.span(" · ".join(filter(None, notes)), class_="faint"),
+        h.span(offset > 0 and f"+{format_span(offset)} · ", f"#{event.id}", class_="stamp"),
+        class_="head",
+    )
+    return h.li(head, body, id=f"e{event.id}", class_=f"{kind} depth{depth}")
 
 
 def _answered_requests(events: list[AgentEvent], root: str) -> set[int]:
@@ -72,9 +73,6 @@ def _answered_requests(events: list[AgentEvent], root: str) -> set[int]:
         elif event.event_type == "model_response" and agent in waiting:
             answered.add(waiting.pop(agent))
     return answered
-
-
-Shown = tuple[str, str, list[str | None], Any]  # A step's style, title, notes and body.
 
 
 def _call(call: ToolCall) -> Shown:
