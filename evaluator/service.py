@@ -49,6 +49,7 @@ class Evaluator:
         self._allow_anonymous = allow_anonymous
         self._headers = [("X-Evaluator-Version", version.strip())] if version else []
         self._handlers: dict[str, Callable[..., Any]] = {}
+        self._is_async = False
         self._large_bodies = threading.Semaphore(_LARGE_BODIES_AT_ONCE)
         self._router: Router[Callable[..., Awaitable[Response]]] = Router(
             ("GET", "/health", self._health),
@@ -61,7 +62,9 @@ class Evaluator:
 
     def evaluator(self, handler: Handler) -> Handler:
         """Register the function that scores an `EvalRequest`."""
-        return self._register("evaluator", handler)
+        self._register("evaluator", handler)
+        self._is_async = inspect.iscoroutinefunction(handler)
+        return handler
 
     def job_lookup(self, handler: Handler) -> Handler:
         """Register the function that answers a poll of a job id. None means no such job."""
@@ -158,7 +161,7 @@ class Evaluator:
 
         started = time.perf_counter()
         try:
-            if inspect.iscoroutinefunction(handler) and len(body) < _LARGE_BODY_BYTES:
+            if self._is_async and len(body) < _LARGE_BODY_BYTES:
                 result = await request.call(handler, receive())
             else:  # Parsed where it is used, a request is made and freed in one thread's cache.
                 result = await request.call(lambda: handler(receive()))

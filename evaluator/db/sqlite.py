@@ -28,6 +28,7 @@ _PRAGMAS = (
     "fullfsync = ON",
     "secure_delete = ON",
     "cache_size = -8192",
+    "wal_autocheckpoint = 6000",  # Pages. The rarer it is, the fewer times a busy page is copied.
     "journal_size_limit = 33554432",
 )
 _ADVICE = {

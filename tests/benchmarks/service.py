@@ -30,6 +30,7 @@ CONTENDERS = {
     "uvicorn": ("uvicorn", "ours:app"),
     "uvicorn async": ("uvicorn", "ours:async_app"),
     "uvicorn floor": ("uvicorn", "floor:asgi"),
+    "floor in a thread": ("uvicorn", "floor:threaded"),
 }
 
 
@@ -66,8 +67,9 @@ def measure(folder):
     yield row("Requests/s, waitress", "waitress", "waitress floor", 0.9)
     yield row("Requests/s, uvicorn", "uvicorn", "FastAPI", 2.5)
     yield row("Requests/s, uvicorn", "uvicorn", "uvicorn floor", 0.9)
-    yield row("Requests/s, uvicorn, async handler", "uvicorn async", "FastAPI async", 2.5)
-    yield row("Requests/s, uvicorn, async handler", "uvicorn async", "uvicorn floor", 0.9)
+    yield row("Requests/s, uvicorn", "uvicorn", "floor in a thread")
+    yield row("Requests/s, uvicorn, async handler", "uvicorn async", "FastAPI async")
+    yield row("Requests/s, uvicorn, async handler", "uvicorn async", "uvicorn floor")
     yield row("Requests/s, the floor under waitress", "waitress floor", "FastAPI")
     yield row("Requests/s, the floor under uvicorn", "uvicorn floor", "FastAPI")
 

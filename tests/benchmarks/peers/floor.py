@@ -1,5 +1,6 @@
-"""The least that the standard library can do: no routes, auth, checks or worker threads."""
+"""The least that the standard library can do: no routes, auth or checks."""
 
+import asyncio
 import json
 from dataclasses import dataclass
 from datetime import datetime
@@ -37,14 +38,15 @@ def wsgi(environ, start_response):
     return [body]
 
 
-def _asgi(respond):
+def _asgi(respond, threaded=False):
     async def application(scope, receive, send):
         if scope["type"] != "http":
             return
         chunks = [await receive()]
         while chunks[-1].get("more_body"):
             chunks.append(await receive())
-        body = respond(b"".join(chunk.get("body", b"") for chunk in chunks))
+        body = b"".join(chunk.get("body", b"") for chunk in chunks)
+        body = await asyncio.to_thread(respond, body) if threaded else respond(body)
         headers = [(b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": body})
@@ -52,5 +54,5 @@ def _asgi(respond):
     return application
 
 
-asgi = _asgi(answer)
+asgi, threaded = _asgi(answer), _asgi(answer, threaded=True)
 trivial = _asgi(lambda body: b'{"status":"done","scores":{"quality":0.5}}')
