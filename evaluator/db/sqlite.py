@@ -15,7 +15,7 @@ from .transaction import MAX_PARAMETERS, DatabaseError, Row, chunks
 
 BUSY_SECS = 15
 MAX_LOG_BYTES = 64 * 1024 * 1024
-_LOG_WAIT_MS = 3000
+_LOG_WAIT_SECS = 3
 _TOKENS = {
     "serial": "INTEGER PRIMARY KEY",
     "lasting": "INTEGER PRIMARY KEY AUTOINCREMENT",
@@ -28,7 +28,6 @@ _PRAGMAS = (
     "fullfsync = ON",
     "secure_delete = ON",
     "cache_size = -8192",
-    "wal_autocheckpoint = 6000",  # Pages. The rarer it is, the fewer times a busy page is copied.
     "journal_size_limit = 33554432",
 )
 _ADVICE = {
@@ -169,14 +168,22 @@ class SqliteConnection:
         """Under readers that always overlap, SQLite never restarts its log. Wait them out."""
         size = os.path.getsize(f"{self._driver.path}-wal")
         if size > self._driver.log_floor + MAX_LOG_BYTES:
-            self._connection.execute(f"PRAGMA busy_timeout = {_LOG_WAIT_MS}")
-            try:
-                blocked = self.all("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
-            finally:
-                self._connection.execute(f"PRAGMA busy_timeout = {BUSY_SECS * 1000:.0f}")
-            self._driver.log_floor = size if blocked else 0
+            self._driver.log_floor = 0 if self._empty_log() else size
         elif size < self._driver.log_floor:
             self._driver.log_floor = 0
+
+    def _empty_log(self) -> bool:
+        # In short tries: one long wait can sit on a reader's slot that newer readers keep taking.
+        self._connection.execute("PRAGMA busy_timeout = 20")
+        try:
+            deadline = time.monotonic() + _LOG_WAIT_SECS
+            while self.all("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(0.005)
+            return True
+        finally:
+            self._connection.execute(f"PRAGMA busy_timeout = {BUSY_SECS * 1000:.0f}")
 
     def _release(self) -> None:
         if self._writing:
