@@ -9,7 +9,7 @@ import os
 import random
 import secrets
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -62,7 +62,8 @@ class Dispatcher:
         self._slots = min(settings.workers * settings.claim_batch, LIST_SIZE)
         self._timeout = settings.request_timeout_ms / 1000
         self._pool = Pool(4 * self._slots + 4)  # Overdue calls keep their threads for a while.
-        self._replies: SimpleQueue[tuple[_Call, Any, float] | None] = SimpleQueue()
+        self._replies: deque[tuple[_Call, Any, float]] = deque()
+        self._wake: SimpleQueue[None] = SimpleQueue()
         self._calls: set[_Call] = set()
         self._unrecorded: list[tuple[Job, Outcome, int]] = []
         self._config = EvaluatorConfig()
@@ -76,7 +77,7 @@ class Dispatcher:
     def stop(self) -> None:
         """Finish the calls in flight, or soon release them. Safe in a signal handler."""
         self._stop_at = time.monotonic() + (0 if self._stop_at else _STOP_GRACE_SECS)
-        self._replies.put(None)
+        self._wake.put(None)
 
     def run(self, *, drain: bool = False, on_round: Callable[[], None] = lambda: None) -> bool:
         """Until `stop`, or with `drain` until no work is left. Returns whether it drained."""
@@ -110,13 +111,13 @@ class Dispatcher:
             self._probing = True
             self._start(None, partial(probe, self._client))
         with suppress(Empty):
-            reply = self._replies.get(timeout=0 if self._unrecorded else _TICK_SECS)
-            linger_until = time.monotonic() + _LINGER_SECS
-            while True:
-                if reply is not None:
-                    self._receive(*reply)
-                left = linger_until - time.monotonic() if self._calls else 0
-                reply = self._replies.get(timeout=max(left, 0))
+            self._wake.get(timeout=0 if self._unrecorded else _TICK_SECS)
+            if len(self._replies) < len(self._calls):
+                self._wake.get(timeout=_LINGER_SECS)
+        while not self._wake.empty():
+            self._wake.get()
+        while self._replies:
+            self._receive(*self._replies.popleft())
         now = time.monotonic()
         for call in list(self._calls):
             if now > call.started + self._timeout + _OVERDUE_SECS:
@@ -201,7 +202,10 @@ class Dispatcher:
             except BaseException as error:
                 log.exception("a call failed unexpectedly")
                 outcome = Transient(f"the call raised {type(error).__name__}")
-            self._replies.put((call, outcome, time.monotonic()))
+            is_first = not self._replies
+            self._replies.append((call, outcome, time.monotonic()))
+            if is_first or len(self._replies) >= len(self._calls):  # Each wake costs a switch.
+                self._wake.put(None)
 
         self._calls.add(call)
         self._pool.submit(run)
