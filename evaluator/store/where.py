@@ -9,7 +9,7 @@ from ..times import HOUR
 from .filters import Filter, FilterError, Page
 
 # Under this many matches, it is faster to fetch them than to test each row in order of time.
-_FEW = 2000
+_FEW = 1000
 
 
 class Where:
@@ -58,8 +58,9 @@ class Where:
 
     def among(self, tx: Transaction, column: str, members: str, exists: str) -> "Where":
         """Keep rows whose `column` is in the query `members`; `exists` asks that of one row."""
-        found = tx.all(f"{members} LIMIT {_FEW}", **self.parameters)
-        return self.start_from(column, found) if len(found) < _FEW else self.add(any_row(exists))
+        if tx.all(f"{members} LIMIT 1 OFFSET {_FEW}", **self.parameters):
+            return self.add(any_row(exists))
+        return self.start_from(column, tx.all(members, **self.parameters))
 
     def start_from(self, column: str, ids: list[Row]) -> "Where":
         """Read these few rows, and not the organization's index in order of time."""
