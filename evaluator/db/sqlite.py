@@ -79,7 +79,7 @@ class Sqlite:
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
             self.path,
-            BUSY_SECS,
+            timeout=BUSY_SECS,
             isolation_level=None,
             check_same_thread=False,
             cached_statements=64,
