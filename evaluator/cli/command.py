@@ -14,12 +14,15 @@ from ..db import Database
 from ..service import Evaluator
 from ..settings import Settings, parse_org
 from ..store import open_store
+from ..text import listing
 from ..trace.events import Problem
 from ..web.local import LocalClient
 from . import terminal
 
 Parser = argparse.ArgumentParser
 Arguments = argparse.Namespace
+
+_MAX_LISTED = 100
 
 
 class UsageError(Exception):
@@ -33,15 +36,14 @@ class Failure(Exception):
 class Problems:
     """Reports bad input as it is met. Past the first hundred it only counts."""
 
-    def __init__(self, most: float = 100) -> None:
+    def __init__(self) -> None:
         self.count = 0
-        self._most = most
 
     def __call__(self, problem: Problem) -> None:
         self.count += 1
-        if self.count <= self._most:
+        if self.count <= _MAX_LISTED:
             terminal.warn(str(problem))
-        elif self.count == self._most + 1:
+        elif self.count == _MAX_LISTED + 1:
             terminal.warn("more bad input follows; it is counted but not listed")
 
 
@@ -107,8 +109,17 @@ def require_evaluation(settings: Settings, org: str) -> None:
         raise Failure(f"EVALUATOR_ORGS does not include {org}")
 
 
+def location(arguments: Arguments) -> str:
+    given: str | None = arguments.db
+    return given or Settings.read("db").db
+
+
 def store(arguments: Arguments) -> Database:
-    return open_store(arguments.db or Settings.read("db").db)
+    return open_store(location(arguments))
+
+
+def no_such_key(key: str, known: Sequence[str]) -> str:
+    return f"no result has a {key!r} score (there are: {listing(known) or 'none'})"
 
 
 def on_stop_signal(stop: Callable[[], object]) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 
 from ..dispatch import check as protocol
 from ..dispatch import worker
@@ -23,11 +24,13 @@ def connect(app: str | None, settings: Settings) -> Client | None:
         return command.load_app(app)
     if settings.endpoint is None:
         return None
+    return _http_client(settings, settings.endpoint, settings.token)
+
+
+def _http_client(settings: Settings, url: str, token: str | None) -> Client:
     timeout = settings.request_timeout_ms / 1000
     try:
-        return HttpClient(
-            settings.endpoint, settings.token, timeout=timeout, ca_file=settings.ca_file
-        )
+        return HttpClient(url, token, timeout=timeout, ca_file=settings.ca_file)
     except OSError:
         raise SettingError("EVALUATOR_CA_FILE holds no PEM certificate that can be read") from None
 
@@ -92,11 +95,7 @@ def check(arguments: Arguments) -> int:
     except ValueError as error:
         raise UsageError(str(error)) from None
 
-    def with_token(token: str | None) -> Client:
-        client = connect(None, replace(settings, endpoint=url, token=token))
-        assert client
-        return client
-
+    with_token = partial(_http_client, settings, url)
     findings = []
     for finding in protocol.check(with_token, settings.token, arguments.wait):
         findings.append(finding)

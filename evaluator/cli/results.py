@@ -5,7 +5,7 @@ from ..settings import Settings
 from ..store import schedule, sessions, status
 from ..store.aggregate import aggregate
 from ..store.evaluations import list_evaluations, score_keys
-from ..text import listing, plural
+from ..text import plural
 from . import command, listings, tables, terminal
 from .command import Arguments, Parser, UsageError
 from .listings import Rows
@@ -35,7 +35,7 @@ def evals(arguments: Arguments) -> None:
         with db.read() as tx:
             known = score_keys(tx, wanted.org)
         for key in {bounds.key for bounds in wanted.scores} - set(known):
-            terminal.warn(f"no result has a {key!r} score (there are: {listing(known) or 'none'})")
+            terminal.warn(command.no_such_key(key, known))
     if arguments.aggregate:
         with db.read() as tx:
             totals = aggregate(tx, wanted)
@@ -86,7 +86,7 @@ def re_evaluate(arguments: Arguments) -> None:
     if arguments.ids:
         with db.read() as tx:
             ids = list({sessions.find(tx, org, name).header.session_id for name in arguments.ids})
-        batches = iter(chunks(ids))
+        batches = chunks(ids)
     else:
         pages = Rows(db, list_evaluations, listings.read_filter(arguments), None).pages()
         batches = ([row["session_id"] for row in page] for page in pages)

@@ -167,6 +167,4 @@ def _read_run(path: str) -> Run:
 def _require_keys(wanted: list[str], *runs: Run) -> None:
     known = {key for run in runs for scores in run.values() for key in scores}
     for key in sorted(set(wanted) - known):
-        raise UsageError(
-            f"no result has a {key!r} score (there are: {listing(sorted(known)) or 'none'})"
-        )
+        raise UsageError(command.no_such_key(key, sorted(known)))

@@ -4,7 +4,6 @@ import argparse
 import os
 
 from ..db.sqlite import Sqlite
-from ..settings import Settings
 from ..store import removal
 from ..text import plural
 from ..times import now, parse_span
@@ -50,7 +49,7 @@ def define_backup(parser: Parser) -> None:
 
 
 def backup(arguments: Arguments) -> None:
-    location = arguments.db or Settings.read("db").db
+    location = command.location(arguments)
     if "://" in location:
         raise Failure("back PostgreSQL up with pg_dump --format=custom --file=FILE URL")
     if not os.path.isfile(location):

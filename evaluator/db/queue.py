@@ -56,11 +56,11 @@ class Queue:
         current = set(tx.all(sql, ids=[lease.id for lease in wanted])) if wanted else set()
         return {lease for lease in wanted if (lease.id, lease.fence) in current}
 
-    def update(self, tx: Transaction, lease: Lease, **changes: Any) -> bool:
+    def update(self, tx: Transaction, lease: Lease, **changes: Any) -> None:
         """Change the row if the lease stands: `due_at` alone renews it, `leased=0` gives it up."""
         assignments = ", ".join(f"{column} = :{column}" for column in changes)
         sql = f"UPDATE {self._table} SET {assignments} WHERE id = :id AND fence = :fence"
-        return tx.run(sql, id=lease.id, fence=lease.fence, **changes) == 1
+        tx.run(sql, id=lease.id, fence=lease.fence, **changes)
 
     def remove(self, tx: Transaction, held: list[Lease]) -> None:
         """Finish rows that `held` has confirmed in this transaction."""

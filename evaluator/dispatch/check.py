@@ -29,9 +29,9 @@ def check(
     client = connect(token)
     try:
         yield (health := _health(connect(None)))
-        if health.status == FAILED and probe(client).config is None:
-            return
         found = probe(client)
+        if health.status == FAILED and found.config is None:
+            return
         if found.hold:
             yield Finding("auth", FAILED, found.hold)
             return

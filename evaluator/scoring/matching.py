@@ -14,9 +14,8 @@ Call = tuple[str, Any]
 _ANY, _LEAF, _MISFIT = object(), object(), object()
 
 
-def match_unordered(expected: list[Call], actual: list[Call]) -> dict[int, int]:
+def match_unordered(patterns: list[int], fits: list[list[int]]) -> dict[int, int]:
     """A largest matching. Taking the first fit is not enough when one pattern is looser."""
-    patterns, fits = _index(expected, actual)
     owner: dict[int, int] = {}
     unclaimed = [iter(positions) for positions in fits]
     exhausted: set[int] = set()
@@ -30,10 +29,9 @@ def match_unordered(expected: list[Call], actual: list[Call]) -> dict[int, int]:
 
 
 def match_in_order(
-    expected: list[Call], actual: list[Call], unordered: dict[int, int]
+    patterns: list[int], fits: list[list[int]], unordered: dict[int, int]
 ) -> dict[int, int]:
     """A matching that keeps the order. It is complete whenever a complete one exists."""
-    patterns, fits = _index(expected, actual)
     earliest, cursor = {}, 0
     for index, pattern in enumerate(patterns):
         at = bisect_left(fits[pattern], cursor)
@@ -44,7 +42,7 @@ def match_in_order(
     return max(earliest, _longest_rising(unordered), key=len)
 
 
-def _index(expected: list[Call], actual: list[Call]) -> tuple[list[int], list[list[int]]]:
+def index_calls(expected: list[Call], actual: list[Call]) -> tuple[list[int], list[list[int]]]:
     """Number the distinct patterns: each expected call's, and each one's fitting positions."""
     numbers: dict[Hashable, int] = {}
     shapes: dict[str, set[Any]] = {}

@@ -6,7 +6,7 @@ from typing import Any
 from ..jsontext import readable
 from ..text import listing, plural, shorten
 from .calls import cite
-from .matching import Call, match_in_order, match_unordered
+from .matching import Call, index_calls, match_in_order, match_unordered
 from .scorecard import Score, Scorer
 from .selection import Names, name_list
 from .session import Session
@@ -33,9 +33,9 @@ def expected_calls(
             return None
         expected = [(name, args) for name, args in wanted if tools is None or name in tools]
         made = [c for c in session.tool_calls if c.ok and (tools is None or c.name in tools)]
-        actual = [(call.name, call.input) for call in made]
-        matched = match_unordered(expected, actual)
-        in_order = match_in_order(expected, actual, matched) if ordered else matched
+        patterns, fits = index_calls(expected, [(call.name, call.input) for call in made])
+        matched = match_unordered(patterns, fits)
+        in_order = match_in_order(patterns, fits, matched) if ordered else matched
         if len(in_order) == len(matched):
             matched = in_order
 

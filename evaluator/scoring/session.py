@@ -4,12 +4,12 @@ from functools import cached_property
 from typing import Any
 
 from ..trace.lifecycle import Ending, ending_of
-from ..trace.payloads import amount, outcome_of, string
+from ..trace.payloads import ENVELOPE, amount, outcome_of, string
 from ..wire import AgentEvent, EvalRequest
 from .calls import ToolCall, pair_calls
 from .conversation import Message, messages_of
 
-_START_FIELDS = {"timestamp", "session_id", "agent_id", "type", "environment", "goal", "parent_id"}
+_START_FIELDS = ENVELOPE | {"goal", "parent_id"}
 
 
 class Session:

@@ -24,9 +24,8 @@ class Timing(NamedTuple):
     orgs: Sequence[str] | None
 
 
-def schedule(tx: Transaction, timing: Timing) -> bool:
-    """Make jobs for due sessions that have none. Returns whether more are waiting."""
-    more = False
+def schedule(tx: Transaction, timing: Timing) -> None:
+    """Make jobs for a batch of the due sessions that have none."""
     for org in _orgs(tx, timing):
         for waiting in _waiting(timing):
             rows = tx.all(
@@ -39,8 +38,6 @@ def schedule(tx: Transaction, timing: Timing) -> bool:
                 inactive=tx.now - (timing.inactivity or 0),
             )
             enqueue(tx, [Snapshot.of(row) for row in rows])
-            more |= len(rows) == LIST_SIZE
-    return more
 
 
 def enqueue(tx: Transaction, locked: list[Snapshot]) -> list[Snapshot]:

@@ -90,7 +90,7 @@ class Where:
         *,
         ascending: bool = False,
     ) -> Page[Row]:
-        """Rows of `select` by `time` and id. Those two come first in it, and are left off."""
+        """Rows of `select`, which runs from the columns to the table, by `time` and id."""
         time, key = f"{self.table}.{time}", f"{self.table}.id"
         after, direction = (">", "ASC") if ascending else ("<", "DESC")
         if cursor:

@@ -7,6 +7,7 @@ from ..text import shorten
 
 Payload = dict[str, Any]
 
+ENVELOPE = frozenset({"timestamp", "session_id", "agent_id", "environment", "type"})
 FAILURES = frozenset({"error", "failed", "timeout", "rejected"})
 _SUMMARY_FIELDS = (
     "error",

@@ -10,14 +10,13 @@ from ...text import shorten
 from ...times import format_span, to_micros
 from ...trace.events import Header
 from ...trace.lifecycle import agent_of
-from ...trace.payloads import amount, as_text, error_of, string, summary_of
+from ...trace.payloads import ENVELOPE, amount, as_text, error_of, string, summary_of
 from ...wire import AgentEvent
 from .markup import Markup, h
 
 _MAX_CHARS = 6000
 _FOLD_CHARS = 600
 _MAX_DEPTH = 3
-_ENVELOPE = {"timestamp", "session_id", "agent_id", "environment", "type"}
 
 Shown = tuple[str, str, list[str | None], Any]  # A step's style, title, notes and body.
 
@@ -134,7 +133,7 @@ def _prose(text: str | None) -> Markup | None:
 
 
 def _rest(payload: dict[str, Any], *shown: str) -> Markup | None:
-    rest = {name: it for name, it in payload.items() if it and name not in (*_ENVELOPE, *shown)}
+    rest = {name: it for name, it in payload.items() if it and name not in (*ENVELOPE, *shown)}
     return h.details(h.summary("Fields"), h.pre(_clipped(_pretty(rest)))) if rest else None
 
 
