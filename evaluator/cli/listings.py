@@ -40,6 +40,10 @@ def has_filters(arguments: Arguments) -> bool:
 
 
 def read_filter(arguments: Arguments, *, latest: bool = True) -> Filter:
+    # A form's empty field means any; here it is an unset shell variable.
+    for flag, values in (("--status", arguments.status), ("--score", arguments.score)):
+        if "" in values:
+            raise filters.FilterError(f"{flag} was given an empty value")
     since = filters.parse_since(arguments.since or "all", "--since")
     end = arguments.end and filters.parse_moment(arguments.end, "--to", end_of_day=True) + 1
     return Filter(
