@@ -13,10 +13,10 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["evaluator"]):
+    from evaluator.analysis.label_files import read_labels
     from evaluator.dispatch.policy import classify
     from evaluator.ingest import gather
-    from evaluator.ingest.labels import read_labels
-    from evaluator.ingest.lines import read_lines
+    from evaluator.ingest.event_lines import read_lines
     from evaluator.ingest.records import read_stream
     from evaluator.scoring import RULES, Session, Unscored
     from evaluator.scoring.transcript import transcript_entries

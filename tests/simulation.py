@@ -2,7 +2,7 @@
 
 import random
 
-from evaluator.stats.comparison import COLLAPSED, REGRESSED, compare
+from evaluator.analysis.comparison import COLLAPSED, REGRESSED, compare
 
 
 def alarm_rate(before, after, paired, drop, trials, seed=1):

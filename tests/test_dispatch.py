@@ -7,7 +7,7 @@ import pytest
 
 from evaluator.dispatch import policy, worker
 from evaluator.dispatch.worker import Held
-from evaluator.store import schedule, work
+from evaluator.store import queue, schedule
 from evaluator.store.results import Result
 from evaluator.times import HOUR, SECOND, now
 
@@ -55,7 +55,7 @@ def test_a_session_settles_before_it_is_sent(db):
     put(db, ended("s"))
     with db.write() as tx:
         schedule.schedule(tx, AT_ONCE._replace(settle=HOUR))
-        assert work.claim(tx, 1, HOUR, None) == []
+        assert queue.claim(tx, 1, HOUR, None) == []
         assert schedule.has_work(tx, AT_ONCE._replace(settle=HOUR))
 
 
@@ -77,12 +77,12 @@ def test_a_worker_that_stalls_past_its_lease_records_nothing(db):
     put(db, ended("s"))
     with db.write() as tx:
         schedule.schedule(tx, AT_ONCE)
-        (stalled,) = work.claim(tx, 1, 0, None)
+        (stalled,) = queue.claim(tx, 1, 0, None)
     with db.write() as tx:
-        (current,) = work.claim(tx, 1, HOUR, None)
+        (current,) = queue.claim(tx, 1, HOUR, None)
     for job, score in ((stalled, 1), (current, 2), (stalled, 3)):
         with db.write() as tx:
-            work.record(tx, [work.Step(job, Result("done", {"by": score}), 1)])
+            queue.record(tx, [queue.Step(job, Result("done", {"by": score}), 1)])
     assert [row["scores"] for row in results(db)] == [{"by": 2}]
 
 

@@ -21,7 +21,7 @@ LAYERS = [
     {"__init__"},
     {"dispatch", "builtin", "testing"},
     {"store", "ingest", "scoring", "jobs", "service"},
-    {"settings", "trace", "stats"},
+    {"settings", "trace", "analysis"},
     {"web", "db", "wire"},
     {"times", "text", "jsontext", "threads"},
 ]

@@ -6,8 +6,8 @@ import pytest
 from evaluator import EvaluatorConfig
 from evaluator.dispatch.policy import Pending, Transient, Undelivered, classify, decide
 from evaluator.settings import SettingError, Settings
+from evaluator.store.queue import Progress
 from evaluator.store.results import Result
-from evaluator.store.work import Progress
 from evaluator.times import SECOND
 from evaluator.web.messages import Response
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 
 from evaluator.ingest import gather, read_paths
-from evaluator.store import aggregate, events, filters, removal, sessions, trends, usage, where
+from evaluator.store import erasure, events, filters, sessions, where
 from evaluator.store.evaluations import list_evaluations
 from evaluator.store.filters import Filter, FilterError, ScoreRange
 from evaluator.store.intake import ingest
+from evaluator.store.reports import aggregate, scores, usage
 from evaluator.times import DAY, HOUR, SECOND, parse_time, to_micros
 
 from .support.data import START, ended, line, put, realistic
@@ -148,7 +149,7 @@ def keeps(wanted, row):
 def either_plan(request, monkeypatch):
     """Queries pick a plan by how much matches. Both must give the same answers."""
     monkeypatch.setattr(where, "_FEW", 10**6 if request.param == "few" else 0)
-    for module in (aggregate, trends):
+    for module in (aggregate, scores):
         monkeypatch.setattr(module, "is_narrow", lambda tx, count: request.param == "few")
 
 
@@ -193,7 +194,7 @@ def test_listings_and_statistics_agree_with_plain_python(populated, either_plan)
 def test_trends_use_the_time_when_sessions_ran(populated, either_plan):
     rows = [it for it in results(populated, latest=True) if int(it["session_id"][1:]) >= 50]
     with populated.read() as tx:
-        found = trends.trends(
+        found = scores.trends(
             tx, replace(EVERYTHING, since=START + 50 * 900 * SECOND), ["rare"], "agent_id"
         )
     assert found.buckets.start + found.buckets.count * found.buckets.size < START + 4 * DAY
@@ -302,9 +303,9 @@ def test_removal_leaves_no_trace_and_spares_the_rest(db):
         + realistic("named", 10, 7200),
     )
     finish(db)
-    assert removal.prune(db, "default", START + HOUR) == 250
+    assert erasure.prune(db, "default", START + HOUR) == 250
     with db.write() as tx:
-        removal.delete(tx, "default", "named")
+        erasure.delete(tx, "default", "named")
     assert counts() == before
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from evaluator import EvalResponse
-from evaluator.ingest.labels import read_labels
-from evaluator.stats.agreement import agreement
-from evaluator.stats.comparison import compare
-from evaluator.stats.distributions import fisher_lower, t_critical
+from evaluator.analysis.agreement import agreement
+from evaluator.analysis.comparison import compare
+from evaluator.analysis.distributions import fisher_lower, t_critical
+from evaluator.analysis.label_files import read_labels
 
 from .simulation import alarm_rate
 

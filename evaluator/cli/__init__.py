@@ -16,25 +16,25 @@ from ..store.sessions import NoSuchSession
 from . import terminal
 from .command import Failure, UsageError, add_store_options
 
-# Each command's module, and what it does.
+# Each command has a module of its own name, with a `define` function.
 COMMANDS = {
-    "score": ("score", "score sessions from files, with no database or server"),
-    "serve": ("serve", "run the API, the dashboard and the dispatcher"),
-    "ingest": ("intake", "store sessions from files, or follow a spool folder"),
-    "dispatch": ("delivery", "deliver due sessions to the evaluator"),
-    "check": ("delivery", "test a running evaluator against the protocol"),
-    "evals": ("results", "list results, or add them up"),
-    "re-evaluate": ("results", "ask for fresh results"),
-    "sessions": ("sessions", "list sessions, or show one with its results and attempts"),
-    "export": ("sessions", "print a session as the evaluator gets it"),
-    "jobs": ("sessions", "list the work that is waiting"),
-    "agreement": ("trust", "measure a score against pass/fail labels"),
-    "compare": ("trust", "gate a release on two sets of results"),
-    "keys": ("keys", "create, list and revoke API keys"),
-    "delete": ("upkeep", "delete sessions with their results"),
-    "prune": ("upkeep", "delete old sessions"),
-    "backup": ("upkeep", "copy a SQLite database while it is in use"),
-    "bundle": ("bundle", "pack this program into one file, for a host with only Python"),
+    "score": "score sessions from files, with no database or server",
+    "serve": "run the API, the dashboard and the dispatcher",
+    "ingest": "store sessions from files, or follow a spool folder",
+    "dispatch": "deliver due sessions to the evaluator",
+    "check": "test a running evaluator against the protocol",
+    "evals": "list results, or add them up",
+    "re-evaluate": "ask for fresh results",
+    "sessions": "list sessions, or show one with its results and attempts",
+    "export": "print a session as the evaluator gets it",
+    "jobs": "list the work that is waiting",
+    "agreement": "measure a score against pass/fail labels",
+    "compare": "gate a release on two sets of results",
+    "keys": "create, list and revoke API keys",
+    "delete": "delete sessions with their results",
+    "prune": "delete old sessions",
+    "backup": "copy a SQLite database while it is in use",
+    "bundle": "pack this program into one file, for a host with only Python",
 }
 
 
@@ -65,7 +65,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    listed = "\n".join(f"  {name:<13}{about}" for name, (_, about) in COMMANDS.items())
+    listed = "\n".join(f"  {name:<13}{about}" for name, about in COMMANDS.items())
     top = argparse.ArgumentParser(
         prog="evaluator",
         usage="%(prog)s COMMAND [options]",
@@ -83,14 +83,13 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     if arguments.command not in COMMANDS:
         top.error(f"no command {arguments.command!r}; choose from {', '.join(COMMANDS)}")
 
-    module, about = COMMANDS[arguments.command]
+    about = COMMANDS[arguments.command]
     parser = argparse.ArgumentParser(
         prog=f"evaluator {arguments.command}",
         description=f"{about[0].upper()}{about[1:]}.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    commands = importlib.import_module(f".{module}", __name__)
-    getattr(commands, f"define_{arguments.command.replace('-', '_')}")(parser)
+    importlib.import_module(f".{arguments.command.replace('-', '_')}", __name__).define(parser)
     # Options may come between paths, except beside the "--" that an id such as -x needs.
     if "--" in argv:
         parser.parse_args(argv[argv.index(arguments.command) + 1 :], arguments)

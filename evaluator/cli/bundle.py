@@ -11,7 +11,7 @@ from .command import Arguments, Failure, Parser
 _PACKAGE = Path(__file__).parents[1]
 
 
-def define_bundle(parser: Parser) -> None:
+def define(parser: Parser) -> None:
     parser.add_argument("file", metavar="FILE", help="the zipapp to write")
     command.runs(parser, bundle, "bundle evaluator.pyz")
 

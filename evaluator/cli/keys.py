@@ -6,7 +6,7 @@ from .command import Arguments, Failure, Parser, UsageError
 from .tables import clock
 
 
-def define_keys(parser: Parser) -> None:
+def define(parser: Parser) -> None:
     parser.add_argument("action", choices=("create", "list", "revoke"))
     parser.add_argument("name", nargs="?", metavar="NAME")
     parser.add_argument(

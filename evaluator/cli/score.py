@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 
+from ..analysis.summary import Stat, summarize
 from ..builtin import create_app
 from ..dispatch.direct import evaluate_all
 from ..ingest import gather, read_paths
 from ..settings import Settings
-from ..stats.summary import Stat, summarize
 from ..store.results import Json
 from ..text import listing, plural
 from ..web.local import LocalClient
@@ -19,7 +19,7 @@ from . import command, tables, terminal
 from .command import Arguments, Failure, Parser
 
 
-def define_score(parser: Parser) -> None:
+def define(parser: Parser) -> None:
     command.add_paths(parser, "+")
     command.add_app_option(parser, "the four built-in rules")
     command.add_json_option(parser)

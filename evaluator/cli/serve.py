@@ -2,16 +2,16 @@
 
 import threading
 
+from ..dispatch.watcher import Watcher
 from ..dispatch.worker import Dispatcher
 from ..server.application import Operator
 from ..settings import Settings
 from ..web.httpd import Server
-from . import command, delivery, intake, terminal
+from . import command, dispatch, ingest, terminal
 from .command import Arguments, Failure, Parser
-from .watcher import Watcher
 
 
-def define_serve(parser: Parser) -> None:
+def define(parser: Parser) -> None:
     command.add_paths(parser, "*")
     command.add_app_option(parser, "call EVALUATOR_ENDPOINT")
     parser.add_argument(
@@ -33,7 +33,7 @@ def define_serve(parser: Parser) -> None:
 def serve(arguments: Arguments) -> None:
     command.require_paths(arguments.paths)
     settings, org = Settings.read(), arguments.org
-    client = delivery.connect(arguments.app, settings)
+    client = dispatch.connect(arguments.app, settings)
     db = command.store(arguments)
     operator = Operator(db, settings)
     try:
@@ -42,7 +42,7 @@ def serve(arguments: Arguments) -> None:
         address = f"{arguments.host}:{arguments.port}"
         raise Failure(f"cannot listen on {address} ({error}); try another --port") from None
     if arguments.paths:
-        terminal.say(intake.describe(*intake.ingest_paths(db, org, arguments.paths)))
+        terminal.say(ingest.describe(*ingest.ingest_paths(db, org, arguments.paths)))
 
     stopped = threading.Event()
     dispatcher = client and Dispatcher(db, client, settings)
@@ -54,7 +54,7 @@ def serve(arguments: Arguments) -> None:
     if client:
         terminal.say(f"Sessions are evaluated by {arguments.app or client.url}.")
     else:
-        terminal.say((f"Note: {delivery.EVALUATION_IS_OFF}.", terminal.YELLOW))
+        terminal.say((f"Note: {dispatch.EVALUATION_IS_OFF}.", terminal.YELLOW))
     terminal.say(operator.access.welcome(org))
     terminal.say("Dashboard and API: ", (server.url, terminal.BOLD))
     terminal.flush()

@@ -1,10 +1,8 @@
-"""`sessions`, `export` and `jobs`."""
-
-import sys
+"""`sessions`: list sessions, or show one in full."""
 
 from ..db import Database
-from ..store import evaluations, events, schedule, sessions, status
-from ..store.filters import Filter, parse_choices
+from ..store import evaluations, events, sessions, status
+from ..store.filters import Filter
 from ..store.results import Json
 from ..text import format_score, plural
 from . import command, listings, tables, terminal
@@ -14,7 +12,7 @@ from .tables import clock, status_cell
 from .terminal import BOLD, DIM, RED, YELLOW
 
 
-def define_sessions(parser: Parser) -> None:
+def define(parser: Parser) -> None:
     parser.add_argument("id", nargs="?", metavar="ID", help="show this session in full")
     listings.add_filters(parser, "last active")
     listings.add_paging(parser, 50)
@@ -98,59 +96,3 @@ def _print_session(session: Json) -> None:
     if session["waiting"]:
         terminal.say()
         terminal.say((session["waiting"], YELLOW))
-
-
-def define_export(parser: Parser) -> None:
-    parser.add_argument("ids", nargs="+", metavar="ID", help="several give one line each")
-    command.add_json_option(parser)
-    command.add_store_options(parser)
-    command.runs(parser, export, "export run-001 > run-001.json")
-
-
-def export(arguments: Arguments) -> None:
-    ending = "\n" if len(arguments.ids) > 1 or sys.stdout.isatty() else ""
-    db = command.store(arguments)
-    for session_id in arguments.ids:
-        with db.read() as tx:
-            session = sessions.find(tx, arguments.org, session_id)
-            body = sessions.export(tx, [session])[session.key]
-        terminal.write(body.decode() + ending)
-
-
-def define_jobs(parser: Parser) -> None:
-    parser.add_argument("--status", action="append", default=[], help="pending or polling")
-    listings.add_paging(parser, 100)
-    command.add_json_option(parser)
-    command.add_store_options(parser)
-    command.runs(parser, jobs, "jobs --status polling")
-
-
-def jobs(arguments: Arguments) -> None:
-    statuses = parse_choices(arguments.status, "--status", status.JOB_STATUSES)
-    db = command.store(arguments)
-    rows = Rows.asked(arguments, db, status.list_jobs, Filter(arguments.org, statuses=statuses))
-    if arguments.json:
-        rows.print_json("jobs")
-        return
-    lines = [
-        [
-            job["session_id"],
-            job["status"],
-            str(job["attempt_count"]),
-            clock(job["next_attempt_at"]),
-            job["last_error"] or "",
-        ]
-        for job in rows
-    ]
-    if lines:
-        terminal.table(["session", "status", "attempts", "next (UTC)", "last error"], lines, [2])
-    else:
-        terminal.say("No jobs.")
-    with db.read() as tx:
-        ended, unended = schedule.unscheduled(tx, arguments.org)
-        obstacle = status.obstacle(tx, arguments.org)
-    if ended or unended:
-        terminal.say(f"Sessions with no job yet: {ended:,} ended, {unended:,} not ended.")
-    if obstacle and (lines or ended or unended):
-        terminal.say((obstacle, YELLOW))
-    rows.mention_rest()

@@ -10,7 +10,7 @@ from ..text import listing
 from ..times import SECOND, format_time, now
 from ..trace.events import Header, request_bytes
 from ..web.errors import TransportError
-from .calls import REFUSED, Client, deliver, probe
+from .delivery import REFUSED, Client, deliver, probe
 from .policy import Pending, classify, describe
 
 OK, WARNING, FAILED = "ok", "warning", "failed"

@@ -7,13 +7,13 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from ..settings import Settings
+from ..store.queue import Progress
 from ..store.results import Json, Result
-from ..store.work import Progress
 from ..threads import Pool
 from ..times import SECOND, now
 from ..trace.events import Header
 from ..wire import EvaluatorConfig
-from .calls import Client, deliver, probe
+from .delivery import Client, deliver, probe
 from .policy import Outcome, Transient, Undelivered, decide
 
 _Task = tuple[int, Header, Progress, int]  # Its number, session, progress and time of creation.

@@ -5,8 +5,8 @@ from typing import Any
 from urllib.parse import quote
 
 from ..settings import Settings
+from ..store.queue import Progress, Wait
 from ..store.results import Result
-from ..store.work import Progress, Wait
 from ..text import clip_bytes, shorten, storable
 from ..times import SECOND, format_span
 from ..web.errors import backoff, is_transient, retry_after

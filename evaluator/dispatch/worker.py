@@ -20,12 +20,12 @@ from typing import Any
 from ..db import Database, DatabaseError, Transaction
 from ..db.transaction import LIST_SIZE
 from ..settings import Settings
-from ..store import schedule, sessions, status, work
-from ..store.work import Job, Step
+from ..store import queue, schedule, sessions, status
+from ..store.queue import Job, Step
 from ..threads import Pool
 from ..times import DAY, SECOND
 from ..wire import MAX_REQUEST_BYTES, EvaluatorConfig
-from .calls import Client, Probe, deliver, probe
+from .delivery import Client, Probe, deliver, probe
 from .policy import Outcome, Transient, Undelivered, decide, too_large
 
 log = logging.getLogger(__name__)
@@ -160,12 +160,12 @@ class Dispatcher:
         scheduling, beating = now >= self._schedule_at, now >= self._beat_at
         jobs: list[Job] = []
         with self._db.write() as tx:
-            results = work.record(tx, [self._step(tx, *reply) for reply in self._unrecorded])
+            results = queue.record(tx, [self._step(tx, *reply) for reply in self._unrecorded])
             if scheduling:
                 schedule.schedule(tx, self._timing())
             if free:
                 lease = round((self._timeout + _LEASE_MARGIN_SECS) * SECOND)
-                jobs = work.claim(tx, free, lease, self._settings.orgs)
+                jobs = queue.claim(tx, free, lease, self._settings.orgs)
             bodies = _bodies(tx, jobs)
             if beating:
                 status.beat(tx, self._name, self._client.url, self._settings.orgs, self._hold)

@@ -7,7 +7,7 @@ from ..times import to_micros
 from ..trace.events import Bundle, Event, Header
 from ..trace.payloads import string
 from ..wire import EvalRequest
-from .lines import DEFAULT_ENVIRONMENT, name_of
+from .event_lines import DEFAULT_ENVIRONMENT, name_of
 
 
 def read_export(record: dict[str, Any], place: str) -> Bundle:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from ..trace.events import Item, Problem
-from .chats import is_message, message_lists, read_chat
+from .event_lines import read_event
 from .exports import read_export
-from .lines import read_event
 from .scanner import Scanner
+from .transcripts import is_message, message_lists, read_chat
 
 _EVENT_KEYS = frozenset({"timestamp", "session_id", "agent_id", "type"})
 

@@ -1,7 +1,7 @@
 """Write scorers as functions of a `Session`, and combine them in a `Scorecard`."""
 
-from .calls import ToolCall
-from .conversation import Message
+from ..trace.calls import ToolCall
+from ..trace.conversation import Message
 from .judge import Judge
 from .limits import budget, tool_policy
 from .reference import expected_calls

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .calls import ToolCall, cite
+from ..trace.calls import ToolCall, cite
 from .scorecard import Score, Scorer
 from .selection import Names, name_list
 from .session import Session

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..jsontext import readable
 from ..text import listing, plural, shorten
-from .calls import cite
+from ..trace.calls import cite
 from .matching import Call, index_calls, match_in_order, match_unordered
 from .scorecard import Score, Scorer
 from .selection import Names, name_list

@@ -2,8 +2,8 @@
 
 from ..jsontext import canonical
 from ..text import plural
+from ..trace.calls import ToolCall, cite
 from ..trace.payloads import FAILURES
-from .calls import ToolCall, cite
 from .scorecard import Score, Scorer
 from .session import Session
 

@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import Any
 
+from ..trace.calls import ToolCall, pair_calls
+from ..trace.conversation import Message, messages_of
 from ..trace.lifecycle import Ending, ending_of
 from ..trace.payloads import ENVELOPE, amount, outcome_of, string
 from ..wire import AgentEvent, EvalRequest
-from .calls import ToolCall, pair_calls
-from .conversation import Message, messages_of
 
 _START_FIELDS = ENVELOPE | {"goal", "parent_id"}
 

@@ -7,11 +7,11 @@ import zlib
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from ..ingest.lines import read_lines
+from ..ingest.event_lines import read_lines
 from ..store import evaluations, events, filters, schedule, sessions, status
-from ..store.aggregate import aggregate
 from ..store.filters import STATUSES, Filter, Page
 from ..store.intake import ingest
+from ..store.reports.aggregate import aggregate
 from ..store.results import Json
 from ..trace.events import Problem
 from ..web.messages import HttpError, Response, json_response, too_large

@@ -13,7 +13,7 @@ from ..web.wsgi import Environ, StartResponse, WsgiRequest
 from . import api, prometheus
 from .access import Access
 from .context import Context
-from .pages import evaluations, layout, queue, session, sessions, sign_in, usage
+from .pages import evaluations, layout, metrics, queue, session, sessions, sign_in
 from .prices import read_prices
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ _PAGES = _router(
     ("GET", "/session/export", session.export, EVENTS),
     ("POST", "/session/evaluate", session.evaluate, TRIGGER),
     ("GET", "/evaluations", evaluations.page, RESULTS),
-    ("GET", "/usage", usage.page, EVENTS),
+    ("GET", "/usage", metrics.page, EVENTS),
     ("GET", "/queue", queue.page, RESULTS),
 )
 

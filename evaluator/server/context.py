@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 
 from ..db import Database
 from ..settings import Settings
-from ..store.usage import Price
+from ..store.reports.usage import Price
 from ..text import shorten
 from ..web.auth import same_secret
 from ..web.messages import HttpError

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from ..settings import SettingError
-from ..store.usage import Price
+from ..store.reports.usage import Price
 from ..trace.payloads import amount
 
 _FORM = '{"MODEL": {"input": 2.5, "output": 10}}, in US dollars for a million tokens'

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ..stats.summary import percentile
+from ..analysis.summary import percentile
 from ..store import schedule, status
 from ..times import SECOND
 from ..web.messages import Response

@@ -12,7 +12,7 @@ from ..trace.events import Event, Item, Problem
 from ..trace.merge import Held, merge
 from ..trace.outline import Outline
 from ..trace.payloads import error_of
-from .calls import CALL_COLUMNS, call_rows
+from .figures import CALL_COLUMNS, call_rows
 
 # One transaction's worth: enough to share the cost of an fsync, and too little to block anyone.
 _BATCH_EVENTS = 4000

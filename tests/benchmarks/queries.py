@@ -7,8 +7,8 @@ import sqlite3
 import threading
 from contextlib import closing
 
-from evaluator.ingest.lines import read_event
-from evaluator.store import open_store, schedule, work
+from evaluator.ingest.event_lines import read_event
+from evaluator.store import open_store, queue, schedule
 from evaluator.store.intake import ingest
 from evaluator.store.results import Result
 from evaluator.times import DAY, SECOND, format_time
@@ -51,9 +51,9 @@ def fill(path, count):
         ingest(db, "default", itertools.chain(*map(events, range(first, first + 500))), print)
         with db.write() as tx:
             schedule.schedule(tx, schedule.Timing(0, None, None))
-            jobs = work.claim(tx, 500, SECOND, None)
+            jobs = queue.claim(tx, 500, SECOND, None)
             tx.now = START + first * DAYS * DAY // count
-            work.record(tx, [work.Step(job, result(), 5) for job in jobs])
+            queue.record(tx, [queue.Step(job, result(), 5) for job in jobs])
     db.close()
     return path
 

@@ -3,7 +3,7 @@
 import json
 import random
 
-from evaluator.ingest.lines import read_lines
+from evaluator.ingest.event_lines import read_lines
 from evaluator.store.intake import ingest
 from evaluator.times import SECOND, format_time
 

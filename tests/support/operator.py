@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from evaluator.dispatch.worker import Dispatcher
 from evaluator.settings import Settings
-from evaluator.store import evaluations, schedule, sessions, status, work
+from evaluator.store import evaluations, queue, schedule, sessions, status
 from evaluator.store.filters import Filter
 from evaluator.store.results import Result
 from evaluator.times import HOUR
@@ -40,14 +40,14 @@ def finish(db, scores=lambda session_id: {"quality": 0.5}, at=None, version=None
     while True:
         with db.write() as tx:
             schedule.schedule(tx, AT_ONCE)
-            jobs = work.claim(tx, 500, HOUR, None)
+            jobs = queue.claim(tx, 500, HOUR, None)
             tx.now = at or tx.now
             found = [scores(job.session.header.session_id) for job in jobs]
             made = [
                 Result("done", it, version=version) if it else Result("error", error="no")
                 for it in found
             ]
-            work.record(tx, [work.Step(job, it, 1) for job, it in zip(jobs, made, strict=True)])
+            queue.record(tx, [queue.Step(job, it, 1) for job, it in zip(jobs, made, strict=True)])
         if not jobs:
             return
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ...store.buckets import Buckets
+from ...store.reports.buckets import Buckets
 from ...text import shorten
 from ...times import DAY, format_span, parse_time
 from .markup import Markup, h

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from ...store.evaluations import score_keys
-from ...store.trends import MAX_SERIES, KeyTrend, Series, Trends, trends
+from ...store.reports.scores import MAX_SERIES, KeyTrend, Series, Trends, trends
 from ...text import format_score, plural, shorten
 from ...times import format_span
 from ...web.messages import Response

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ...scoring.calls import ToolCall, pair_calls
-from ...scoring.conversation import Message, messages_of
 from ...text import shorten
 from ...times import format_span, to_micros
+from ...trace.calls import ToolCall, pair_calls
+from ...trace.conversation import Message, messages_of
 from ...trace.events import Header
 from ...trace.lifecycle import agent_of
 from ...trace.payloads import ENVELOPE, amount, as_text, error_of, string, summary_of

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..db import Transaction
-from ..stats.summary import percentile
+from ...analysis.summary import percentile
+from ...db import Transaction
+from ..filters import Filter
+from ..where import Where
 from .buckets import Buckets, extent
-from .filters import Filter
 from .totals import TOTALS, Totals, guess_median, is_narrow
-from .where import Where
 
 MAX_SERIES = 6
 _WORST = 5

@@ -4,15 +4,15 @@ import threading
 from collections.abc import Sequence
 
 from ..db import Database
+from ..dispatch.watcher import Watcher
 from ..ingest import read_paths
 from ..store.intake import Intake, ingest
 from ..text import listing, plural
 from . import command, terminal
 from .command import Arguments, Parser, UsageError
-from .watcher import Watcher
 
 
-def define_ingest(parser: Parser) -> None:
+def define(parser: Parser) -> None:
     command.add_paths(parser, "*")
     parser.add_argument(
         "--watch",

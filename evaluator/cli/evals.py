@@ -1,17 +1,13 @@
-"""`evals` and `re-evaluate`."""
+"""`evals`: list results, or add them up."""
 
-from ..db import chunks
-from ..settings import Settings
-from ..store import schedule, sessions, status
-from ..store.aggregate import aggregate
 from ..store.evaluations import list_evaluations, score_keys
-from ..text import plural
+from ..store.reports.aggregate import aggregate
 from . import command, listings, tables, terminal
-from .command import Arguments, Parser, UsageError
+from .command import Arguments, Parser
 from .listings import Rows
 
 
-def define_evals(parser: Parser) -> None:
+def define(parser: Parser) -> None:
     listings.add_filters(parser, "evaluated")
     listings.add_paging(parser, 50)
     parser.add_argument("--aggregate", action="store_true", help="statistics over every match")
@@ -65,40 +61,3 @@ def evals(arguments: Arguments) -> None:
             "No results yet. Run `evaluator ingest PATH`, then `evaluator dispatch --drain`."
         )
     rows.mention_rest()
-
-
-def define_re_evaluate(parser: Parser) -> None:
-    parser.add_argument("ids", nargs="*", metavar="ID", help="session ids; or use filters")
-    parser.add_argument("--all", action="store_true", help="every session that has a result")
-    listings.add_filters(parser, "last evaluated")
-    command.add_json_option(parser)
-    command.add_store_options(parser)
-    command.runs(
-        parser, re_evaluate, "re-evaluate run-001", "re-evaluate --since 7d --status error,timeout"
-    )
-
-
-def re_evaluate(arguments: Arguments) -> None:
-    if bool(arguments.ids) == (arguments.all or listings.has_filters(arguments)):
-        raise UsageError("give either session ids, or filters (or --all)")
-    org, db = arguments.org, command.store(arguments)
-    command.require_evaluation(Settings.read("orgs"), org)
-    if arguments.ids:
-        with db.read() as tx:
-            ids = list({sessions.find(tx, org, name).header.session_id for name in arguments.ids})
-        batches = chunks(ids)
-    else:
-        pages = Rows(db, list_evaluations, listings.read_filter(arguments), None).pages()
-        batches = ([row["session_id"] for row in page] for page in pages)
-    matched = queued = 0
-    for batch in batches:
-        with db.write() as tx:
-            matched, queued = matched + len(batch), queued + schedule.enqueue_named(tx, org, batch)
-    if arguments.json:
-        terminal.print_json({"queued": queued, "already_queued": matched - queued})
-        return
-    busy = f"; {matched - queued:,} had a job already" if matched > queued else ""
-    terminal.say(f"Queued {plural(queued, 'session')}{busy}.")
-    with db.read() as tx:
-        if matched and (obstacle := status.obstacle(tx, org)):
-            terminal.say(obstacle)

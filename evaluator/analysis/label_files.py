@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..jsontext import decode
 from ..text import shorten, storable
-from .scanner import Scanner
 
 _ID_NAMES = ("sessionid", "session", "id")
 _LABEL_NAMES = ("label", "passed", "pass", "success", "reward", "correct")
@@ -15,6 +15,7 @@ _WORDS = {
     **dict.fromkeys(("true", "yes", "y", "pass", "passed", "success", "good", "correct"), True),
     **dict.fromkeys(("false", "no", "n", "fail", "failed", "failure", "bad", "incorrect"), False),
 }
+_NEXT_VALUE = re.compile(r"[^\s,\[\]\ufeff]").search
 
 Entry = tuple[int, Any, Any]  # Its line, session id and label.
 
@@ -57,19 +58,19 @@ def _column(names: list[str], wanted: tuple[str, ...]) -> int | None:
 
 
 def _json_entries(text: str, name: str) -> Iterator[Entry]:
-    faults: list[str] = []
-    scanner = Scanner(
-        io.StringIO(text), lambda _: False, lambda n, why: faults.append(f"{n}: {why}")
-    )
-    for record, _ in scanner:
+    """Objects, one to a line or in a list."""
+    line, counted, end = 1, 0, 0
+    while found := _NEXT_VALUE(text, end):
+        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        try:
+            record, end, _ = decode(text, found.start())
+        except ValueError:
+            raise ValueError(f"{name}:{line}: not valid JSON") from None
         fields = record if isinstance(record, dict) else {}
         id_at, label_at = _column([*fields], _ID_NAMES), _column([*fields], _LABEL_NAMES)
         if id_at is None or label_at is None:
-            faults.append(f"{scanner.line}: expected an object with session_id and label")
-            break
-        yield scanner.line, [*fields.values()][id_at], [*fields.values()][label_at]
-    if faults:
-        raise ValueError(f"{name}:{faults[0]}")
+            raise ValueError(f"{name}:{line}: expected an object with session_id and label")
+        yield line, [*fields.values()][id_at], [*fields.values()][label_at]
 
 
 def _csv_entries(text: str, name: str) -> Iterator[Entry]:

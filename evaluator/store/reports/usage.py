@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..db import Transaction
-from ..stats.summary import percentile
+from ...analysis.summary import percentile
+from ...db import Transaction
+from ..filters import Filter
+from ..where import Where
 from .buckets import Buckets, extent
-from .filters import Filter
-from .where import Where
 
 MAX_LATENCIES = 50_000
 _HASH_RANGE = 2**32

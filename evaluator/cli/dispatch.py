@@ -1,20 +1,17 @@
-"""`dispatch` and `check`: the commands that call an evaluator."""
+"""`dispatch`: deliver due sessions to the evaluator."""
 
 import logging
 from dataclasses import replace
-from functools import partial
 
-from ..dispatch import check as protocol
 from ..dispatch import worker
-from ..dispatch.calls import Client
+from ..dispatch.delivery import Client
 from ..dispatch.worker import Dispatcher, Held
 from ..settings import SettingError, Settings
-from ..web.client import HttpClient, check_url
+from ..web.client import HttpClient
 from . import command, tables, terminal
-from .command import Arguments, Failure, Parser, UsageError
+from .command import Arguments, Failure, Parser
 
 EVALUATION_IS_OFF = "evaluation is off: set EVALUATOR_ENDPOINT, or pass --app module:attr"
-_STYLES = {protocol.OK: terminal.GREEN, protocol.WARNING: terminal.YELLOW}
 
 
 def connect(app: str | None, settings: Settings) -> Client | None:
@@ -24,10 +21,10 @@ def connect(app: str | None, settings: Settings) -> Client | None:
         return command.load_app(app)
     if settings.endpoint is None:
         return None
-    return _http_client(settings, settings.endpoint, settings.token)
+    return http_client(settings, settings.endpoint, settings.token)
 
 
-def _http_client(settings: Settings, url: str, token: str | None) -> Client:
+def http_client(settings: Settings, url: str, token: str | None) -> Client:
     timeout = settings.request_timeout_ms / 1000
     try:
         return HttpClient(url, token, timeout=timeout, ca_file=settings.ca_file)
@@ -35,7 +32,7 @@ def _http_client(settings: Settings, url: str, token: str | None) -> Client:
         raise SettingError("EVALUATOR_CA_FILE holds no PEM certificate that can be read") from None
 
 
-def define_dispatch(parser: Parser) -> None:
+def define(parser: Parser) -> None:
     parser.add_argument(
         "--drain",
         action="store_true",
@@ -69,40 +66,3 @@ def dispatch(arguments: Arguments) -> None:
     tables.print_statistics(dispatcher.results, [], "new result")
     if arguments.drain and not drained:
         raise Failure("stopped before the work was done; the rest is kept")
-
-
-def define_check(parser: Parser) -> None:
-    parser.add_argument("url", nargs="?", metavar="URL", help="default: EVALUATOR_ENDPOINT")
-    parser.add_argument(
-        "--wait",
-        metavar="SECS",
-        type=command.positive,
-        default=60,
-        help="how long to poll a pending job (default: %(default)s)",
-    )
-    command.add_json_option(parser)
-    parser.description = f"{parser.description} The token is EVALUATOR_TOKEN."
-    command.runs(parser, check, "check http://127.0.0.1:8080")
-
-
-def check(arguments: Arguments) -> int:
-    settings = Settings.read()
-    given = arguments.url or settings.endpoint
-    if not given:
-        raise UsageError("give the evaluator's URL, or set EVALUATOR_ENDPOINT")
-    try:
-        url = check_url(given, "the URL")
-    except ValueError as error:
-        raise UsageError(str(error)) from None
-
-    with_token = partial(_http_client, settings, url)
-    findings = []
-    for finding in protocol.check(with_token, settings.token, arguments.wait):
-        findings.append(finding)
-        if not arguments.json:
-            status = (f"{finding.status:<9}", _STYLES.get(finding.status, terminal.RED))
-            terminal.say(status, (f"{finding.check}: ", terminal.BOLD), finding.detail)
-            terminal.flush()
-    if arguments.json:
-        terminal.print_listing("checks", (finding._asdict() for finding in findings))
-    return int(any(finding.status == protocol.FAILED for finding in findings))

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 
 from ..text import listing, shorten
-from ..trace.lifecycle import agent_of
-from ..trace.payloads import error_of, string
 from ..wire import AgentEvent
+from .lifecycle import agent_of
+from .payloads import error_of, string
 
 Identity = tuple[str, str | None, str | None]  # An event's agent, call id and tool.
 

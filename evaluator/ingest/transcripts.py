@@ -12,7 +12,7 @@ from ..text import shorten
 from ..times import SECOND, now, parse_time, to_micros
 from ..trace.events import Bundle, Event, Header
 from ..trace.payloads import Payload, as_text, string, text_of
-from .lines import DEFAULT_ENVIRONMENT, name_of
+from .event_lines import DEFAULT_ENVIRONMENT, name_of
 
 DEFAULT_AGENT = "chat"
 _FAILED = re.compile(r"\s*(?:Error:|Traceback \(most recent call last\))").match

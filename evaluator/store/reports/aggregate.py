@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..db import Transaction
-from ..stats.summary import Stat, summarize
-from ..times import DAY, HOUR, MINUTE, format_time
-from .evaluations import matching, score_keys
-from .filters import STATUSES, Filter
-from .results import Json
+from ...analysis.summary import Stat, summarize
+from ...db import Transaction
+from ...times import DAY, HOUR, MINUTE, format_time
+from ..evaluations import matching, score_keys
+from ..filters import STATUSES, Filter
+from ..results import Json
+from ..where import Where
 from .totals import TOTALS, Totals, guess_median, is_narrow
-from .where import Where
 
 _UNITS = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY}
 _MAX_BUCKETS = 120

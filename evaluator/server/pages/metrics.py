@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...store.usage import MAX_LATENCIES, Tally, Usage, usage
+from ...store.reports.usage import MAX_LATENCIES, Tally, Usage, usage
 from ...text import plural, shorten
 from ...times import format_span
 from ...web.messages import Response

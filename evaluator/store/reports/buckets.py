@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..db import Transaction
-from ..times import DAY, EARLIEST, HOUR, LATEST, MINUTE, format_time
-from .where import Where
+from ...db import Transaction
+from ...times import DAY, EARLIEST, HOUR, LATEST, MINUTE, format_time
+from ..where import Where
 
 _SIZES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 7 * DAY)
 _MOST = 45

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..trace.lifecycle import agent_of
-from ..trace.payloads import as_text, string, text_of
 from ..wire import AgentEvent
+from .lifecycle import agent_of
+from .payloads import as_text, string, text_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,12 +9,11 @@ from itertools import chain
 
 from ..db import Database, DatabaseError, chunks
 from ..ingest.files import files_under, read_file
+from ..settings import SettingError
 from ..store import watched
 from ..store.intake import ingest
 from ..text import storable
 from ..trace.events import Problem
-from . import terminal
-from .command import UsageError
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +26,7 @@ class Watcher:
 
     def __init__(self, db: Database, org: str, paths: Sequence[str]) -> None:
         if "-" in paths:
-            raise UsageError("--watch takes folders, not standard input")
+            raise SettingError("--watch takes folders, not standard input")
         self._db = db
         self._org = org
         self._paths = [os.path.abspath(path) for path in paths]
@@ -38,7 +37,7 @@ class Watcher:
         self._read = {path: stamp for path, stamp in stamps if f"{path}{os.sep}".startswith(mine)}
         for path in paths:
             if not os.path.exists(path):
-                terminal.warn(f"{path} does not exist yet; waiting for it")
+                log.warning("%s does not exist yet; waiting for it", path)
 
     def run(self, stopped: threading.Event) -> None:
         while not stopped.is_set():
@@ -90,7 +89,7 @@ class Watcher:
 
     def _report(self, problem: Problem) -> None:
         if not self._is_resting(problem.place):
-            terminal.warn(str(problem))
+            log.warning("%s", problem)
             if os.path.exists(problem.place):  # Not one line but the whole file: it may mend.
                 self._retry_at[problem.place] = time.monotonic() + _RETRY_SECS
 

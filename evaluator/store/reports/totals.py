@@ -6,9 +6,9 @@ so the median is a few steps from it along the index by value, and not half way 
 
 from dataclasses import dataclass
 
-from ..db import Transaction
-from ..stats.summary import percentile
-from .where import Where
+from ...analysis.summary import percentile
+from ...db import Transaction
+from ..where import Where
 
 # Scores are summed at this exact power of two, so that no finite ones can overflow.
 _SCALE = 2.0**-32

@@ -1,0 +1,1 @@
+"""Read-only sums for the commands and pages."""
