@@ -12,7 +12,16 @@ from evaluator.store.results import Result
 from evaluator.times import HOUR, SECOND, now
 
 from .support.data import START, ended, line, put
-from .support.operator import AT_ONCE, attempts, dispatching, drain, export, jobs, obstacle, results
+from .support.operator import (
+    AT_ONCE,
+    attempts,
+    dispatching,
+    drain,
+    export,
+    jobs,
+    results,
+    why_stalled,
+)
 from .support.processes import EVALUATOR, Process, free_port, run, wait_for
 from .support.stubs import DONE, Stub
 
@@ -110,10 +119,10 @@ def test_an_outage_spends_no_attempts(db):
             put(db, ended("first"))
             wait_for(lambda: results(db))
         put(db, [event for n in range(30) for event in ended(f"s{n}")])
-        wait_for(lambda: "unreachable" in (obstacle(db) or ""))
+        wait_for(lambda: "unreachable" in (why_stalled(db) or ""))
         time.sleep(0.5)  # Many times the sum of the backoffs.
         with Stub(port=port):
-            wait_for(lambda: len(results(db)) == 31 and obstacle(db) is None)
+            wait_for(lambda: len(results(db)) == 31 and why_stalled(db) is None)
     assert outcomes(db) == [("done", 1)] * 31
 
 

@@ -40,9 +40,9 @@ def jobs(arguments: Arguments) -> None:
         terminal.say("No jobs.")
     with db.read() as tx:
         ended, unended = schedule.unscheduled(tx, arguments.org)
-        obstacle = status.obstacle(tx, arguments.org)
+        stalled = status.why_stalled(tx, arguments.org)
     if ended or unended:
         terminal.say(f"Sessions with no job yet: {ended:,} ended, {unended:,} not ended.")
-    if obstacle and (lines or ended or unended):
-        terminal.say((obstacle, YELLOW))
+    if stalled and (lines or ended or unended):
+        terminal.say((stalled, YELLOW))
     rows.mention_rest()

@@ -43,5 +43,5 @@ def re_evaluate(arguments: Arguments) -> None:
     busy = f"; {matched - queued:,} had a job already" if matched > queued else ""
     terminal.say(f"Queued {plural(queued, 'session')}{busy}.")
     with db.read() as tx:
-        if matched and (obstacle := status.obstacle(tx, org)):
-            terminal.say(obstacle)
+        if matched and (stalled := status.why_stalled(tx, org)):
+            terminal.say(stalled)

@@ -47,7 +47,7 @@ def _session(db: Database, org: str, session_id: str) -> Json:
         wanted = Filter(org, [session.header.session_id])
         return {
             **sessions.list_sessions(tx, wanted, 1).rows[0],
-            "waiting": status.outlook(tx, session),
+            "waiting": status.waiting_for(tx, session),
             "evaluations": evaluations.history(tx, session.key),
             "attempts": status.attempts(tx, session.key),
             "events": events.list_events(tx, wanted, session.event_count + 1, ascending=True).rows,

@@ -7,7 +7,7 @@ from typing import Any
 from ..trace.events import Event, Header, Item, Problem, request_bytes
 from ..trace.lifecycle import LIFECYCLE_TYPES
 from ..trace.merge import merge
-from ..trace.outline import Outline
+from ..trace.running_summary import RunningSummary
 from ..wire import EvalRequest
 from .files import Report, read_paths
 
@@ -26,12 +26,12 @@ class Gathered:
 
     def __iter__(self) -> Iterator[tuple[Header, bytes]]:
         for session_id in list(self._sessions):
-            outline = Outline()
-            events, _ = merge(outline, self._sessions.pop(session_id), [], self._report)
+            summary = RunningSummary()
+            events, _ = merge(summary, self._sessions.pop(session_id), [], self._report)
             numbers: Iterable[int] = [event.id for event in events]
             if 0 in numbers or len(set(numbers)) < len(events):
                 numbers = range(1, len(events) + 1)
-            header = outline.header(session_id)
+            header = summary.header(session_id)
             rows = [(e.ts, n, e.type, e.text) for n, e in zip(numbers, events, strict=True)]
             yield header, request_bytes(header, rows)
 

@@ -15,7 +15,7 @@ def metrics(context: Context) -> Response:
         ended, unended = schedule.unscheduled(tx, context.org)
         results = status.result_counts(tx, context.org)
         latencies = status.recent_latencies(tx, context.org)
-        is_flowing = status.obstacle(tx, context.org) is None
+        is_flowing = status.why_stalled(tx, context.org) is None
     quantiles = {str(q): percentile(latencies, q) / 1000 for q in (0.5, 0.95, 0.99) if latencies}
     families = [
         _family("queue_depth", "Jobs that are waiting or running.", jobs, "status"),

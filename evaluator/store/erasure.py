@@ -4,7 +4,7 @@ import json
 
 from ..db import Database, Transaction
 from ..times import HOUR
-from ..trace.outline import Outline
+from ..trace.running_summary import RunningSummary
 from .intake import tags_of
 from .sessions import find
 
@@ -43,7 +43,7 @@ def _delete(tx: Transaction, org: str, keys: list[int]) -> None:
         [
             {"org": org, "kind": kind, "name": name, "key": key}
             for key, _, _, outline in rows
-            for kind, name in tags_of(Outline(**json.loads(outline)))
+            for kind, name in tags_of(RunningSummary(**json.loads(outline)))
         ],
     )
     tx.run(

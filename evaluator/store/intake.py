@@ -10,8 +10,8 @@ from ..db.transaction import LIST_SIZE
 from ..jsontext import dumps
 from ..trace.events import Event, Item, Problem
 from ..trace.merge import Held, merge
-from ..trace.outline import Outline
 from ..trace.payloads import error_of
+from ..trace.running_summary import RunningSummary
 from .figures import CALL_COLUMNS, call_rows
 
 # One transaction's worth: enough to share the cost of an fsync, and too little to block anyone.
@@ -62,7 +62,7 @@ def ingest(
     return intake
 
 
-def tags_of(outline: Outline) -> set[tuple[str, str]]:
+def tags_of(outline: RunningSummary) -> set[tuple[str, str]]:
     agents = {("agent_id", name) for name in outline.agents}
     return agents | {("environment", name) for name in outline.environments}
 
@@ -95,7 +95,7 @@ def _store(tx: Transaction, org: str, batch: Batch, report: Callable[[Problem], 
     changes = []
     for name, items in batch.items():
         key, text = known.get(name, (None, None))
-        outline = Outline(**json.loads(text)) if text else Outline()
+        outline = RunningSummary(**json.loads(text)) if text else RunningSummary()
         tags, first = tags_of(outline), outline.count + 1
         events, changed = merge(outline, items, _held(tx, key, outline, items), report)
         if not changed:
@@ -141,7 +141,9 @@ def _is_error(event: Event) -> int:
     return 0 if error_of(event.type, event.payload) is None else 1
 
 
-def _held(tx: Transaction, key: int | None, outline: Outline, items: list[Item]) -> list[Held]:
+def _held(
+    tx: Transaction, key: int | None, outline: RunningSummary, items: list[Item]
+) -> list[Held]:
     """The stored events that `items` might repeat. There are none while time moves forward."""
     if outline.last_ts is None:
         return []

@@ -109,7 +109,7 @@ def dispatchers(tx: Transaction, org: str, within: int = _SILENCE) -> list[Heart
     return [Heartbeat(*row[:3]) for row in rows if row[3] is None or org in row[3].split(",")]
 
 
-def obstacle(tx: Transaction, org: str) -> str | None:
+def why_stalled(tx: Transaction, org: str) -> str | None:
     """Why nothing is being evaluated, if that is so."""
     if running := dispatchers(tx, org):
         return f"Dispatch is held: {running[0].hold}" if all(it.hold for it in running) else None
@@ -119,7 +119,7 @@ def obstacle(tx: Transaction, org: str) -> str | None:
     return _NO_DISPATCHER
 
 
-def outlook(tx: Transaction, session: Snapshot) -> str | None:
+def waiting_for(tx: Transaction, session: Snapshot) -> str | None:
     """What the session is waiting for. None if its latest result covers all of it."""
     jobs = list_jobs(tx, Filter(session.org, [session.header.session_id]), 1).rows
     changed = tx.all("SELECT changed_at FROM sessions WHERE id = :key", key=session.key)[0][0]
@@ -137,4 +137,4 @@ def outlook(tx: Transaction, session: Snapshot) -> str | None:
         )
     else:
         waiting = "It has ended, and is evaluated once it has been quiet for the settle time."
-    return " ".join(filter(None, (waiting, obstacle(tx, session.org))))
+    return " ".join(filter(None, (waiting, why_stalled(tx, session.org))))

@@ -11,15 +11,18 @@ from functools import cache
 
 from ..jsontext import canonical
 from .events import Bundle, Event, Item, Problem
-from .outline import Outline, by_time
+from .running_summary import RunningSummary, by_time
 
 Held = tuple[int, str, str]  # The ts, type and payload text of an event that is already held.
 
 
 def merge(
-    outline: Outline, items: Sequence[Item], held: list[Held], report: Callable[[Problem], None]
+    summary: RunningSummary,
+    items: Sequence[Item],
+    held: list[Held],
+    report: Callable[[Problem], None],
 ) -> tuple[list[Event], bool]:
-    """Add `items` to `outline`. Returns the new events by time, and whether anything changed.
+    """Add `items` to `summary`. Returns the new events by time, and whether anything changed.
 
     `held` needs the events that share a time with one of `items`; all of them for a bundle.
     """
@@ -36,12 +39,12 @@ def merge(
             if events is None:
                 events = _unseen(bundle.events, held, repeats=True) if held else bundle.events
             if events or not held or not bundle.is_transcript:
-                declared |= outline.declare(bundle.header)
+                declared |= summary.declare(bundle.header)
             fresh += events
             held = held + [(event.ts, event.type, event.text) for event in events]
     fresh += _unseen(lines, held, repeats=False)
     fresh.sort(key=by_time)
-    outline.add(fresh)
+    summary.add(fresh)
     return fresh, declared or bool(fresh)
 
 

@@ -68,9 +68,9 @@ def attempts(db, session_id):
     return [attempt["outcome"] for attempt in reversed(found)]
 
 
-def obstacle(db):
+def why_stalled(db):
     with db.read() as tx:
-        return status.obstacle(tx, "default")
+        return status.why_stalled(tx, "default")
 
 
 def export(db, session_id, org="default"):

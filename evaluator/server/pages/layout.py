@@ -58,8 +58,8 @@ def document(title: str, *body: Any, code: int = 200, live: bool = False) -> Res
 def page(context: Context, section: str, title: str, *content: Any, live: bool = False) -> Response:
     """`section` is the path that the navigation marks as current."""
     with context.db.read() as tx:
-        obstacle = status.obstacle(tx, context.org)
-    notice = obstacle and h.p(obstacle, class_="notice", role="status")
+        stalled = status.why_stalled(tx, context.org)
+    notice = stalled and h.p(stalled, class_="notice", role="status")
     return document(title, _header(context, section), h.main(notice, content, id="main"), live=live)
 
 

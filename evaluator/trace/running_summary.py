@@ -11,7 +11,7 @@ by_time = attrgetter("ts")
 
 
 @dataclass(slots=True)
-class Outline:
+class RunningSummary:
     """The store keeps these fields as JSON, so renaming one needs a migration."""
 
     count: int = 0
