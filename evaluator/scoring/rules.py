@@ -3,7 +3,7 @@
 from ..jsontext import canonical
 from ..text import plural
 from ..trace.calls import ToolCall, cite
-from ..trace.payloads import FAILURES
+from ..trace.failure import FAILURES
 from .scorecard import Score, Scorer
 from .session import Session
 

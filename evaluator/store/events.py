@@ -4,7 +4,8 @@ import json
 
 from ..db import Transaction
 from ..times import format_time, from_micros
-from ..trace.payloads import amount, error_of, string, summary_of
+from ..trace.failure import error_of
+from ..trace.payloads import amount, string, summary_of
 from ..wire import AgentEvent
 from .filters import Filter, Page
 from .results import Json

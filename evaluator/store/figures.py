@@ -7,7 +7,8 @@ from ..db import Row
 from ..text import clip_bytes
 from ..times import HOUR
 from ..trace.events import Event
-from ..trace.payloads import amount, error_of
+from ..trace.failure import error_of
+from ..trace.payloads import amount
 
 CALL_COLUMNS = (
     "seq, hour, ts, agent_id, environment, kind, name, is_error,"

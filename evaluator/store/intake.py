@@ -9,8 +9,8 @@ from ..db import Database, Row, Transaction, chunks
 from ..db.transaction import LIST_SIZE
 from ..jsontext import dumps
 from ..trace.events import Event, Item, Problem
+from ..trace.failure import error_of
 from ..trace.merge import Held, merge
-from ..trace.payloads import error_of
 from ..trace.running_summary import RunningSummary
 from .figures import CALL_COLUMNS, call_rows
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from ..text import listing, shorten
 from ..wire import AgentEvent
+from .failure import error_of
 from .lifecycle import agent_of
-from .payloads import error_of, string
+from .payloads import string
 
 Identity = tuple[str, str | None, str | None]  # An event's agent, call id and tool.
 

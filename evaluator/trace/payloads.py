@@ -8,7 +8,6 @@ from ..text import shorten
 Payload = dict[str, Any]
 
 ENVELOPE = frozenset({"timestamp", "session_id", "agent_id", "environment", "type"})
-FAILURES = frozenset({"error", "failed", "timeout", "rejected"})
 _SUMMARY_FIELDS = (
     "error",
     "message",
@@ -53,19 +52,6 @@ def _block_text(block: Any) -> str:
 
 def outcome_of(payload: Payload) -> str | None:
     return (string(payload, "outcome") or "").strip().lower() or None
-
-
-def error_of(event_type: str, payload: Payload) -> str | None:
-    """What went wrong, if the event reports a failure."""
-    if error := payload.get("error"):
-        return as_text(error)
-    if event_type == "error":
-        return string(payload, "message") or "error"
-    if payload.get("is_error") is True:
-        return as_text(payload.get("output")) or "error"
-    if "outcome" in payload and (outcome := outcome_of(payload)) in FAILURES:
-        return outcome
-    return None
 
 
 def summary_of(event_type: str, payload: Payload) -> str:

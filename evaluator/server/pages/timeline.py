@@ -9,8 +9,9 @@ from ...times import format_span, to_micros
 from ...trace.calls import ToolCall, pair_calls
 from ...trace.conversation import Message, messages_of
 from ...trace.events import Header
+from ...trace.failure import error_of
 from ...trace.lifecycle import agent_of
-from ...trace.payloads import ENVELOPE, amount, as_text, error_of, string, summary_of
+from ...trace.payloads import ENVELOPE, amount, as_text, string, summary_of
 from ...wire import AgentEvent
 from .markup import Markup, h
 

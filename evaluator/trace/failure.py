@@ -1,0 +1,79 @@
+"""Whether a call failed: by its source's word, or else by what it returned."""
+
+import json
+import re
+from typing import Any
+
+from .payloads import Payload, as_text, outcome_of, string
+
+FAILURES = frozenset({"error", "failed", "timeout", "rejected"})
+INTERRUPTIONS = frozenset({"paused", "cancelled", "canceled", "interrupted", "aborted"})
+
+_ERROR_TEXT = re.compile(
+    r"\s*(?:Error:|Tool error:|Traceback \(most recent call last\)|<tool_use_error>"
+    r"|An error occurred while (?:running the tool|parsing tool arguments)"
+    r"|Error (?:executing|invoking) tool\b)"
+).match
+_MAY_REPORT_FAILURE = re.compile(r'"(?:is_?[eE]rror|success|error|error_code)"').search
+# An object with no other keys than these holds only an error. With more, it is data.
+_ERROR_KEYS = frozenset(
+    {"error", "code", "error_code", "message", "error_message", "type", "status", "detail", "ok"}
+)
+
+
+def error_of(event_type: str, payload: Payload) -> str | None:
+    """What went wrong, if the event reports a failure."""
+    if error := payload.get("error"):
+        return as_text(payload.get("output") or "error" if error is True else error)
+    if event_type == "error":
+        return string(payload, "message") or "error"
+    if "outcome" in payload and (outcome := outcome_of(payload)) in FAILURES:
+        return outcome
+    if event_type == "tool_result":
+        return failure_of(payload.get("output"), flag_of(payload))
+    return as_text(payload.get("output")) or "error" if payload.get("is_error") is True else None
+
+
+def flag_of(fields: Payload) -> bool | None:
+    """Whether a result's source calls it a failure. None if it does not say."""
+    flag = fields.get("is_error", fields.get("isError"))
+    if isinstance(flag, bool):
+        return flag
+    status = fields.get("status")
+    return True if status in ("error", "failed") else False if status == "success" else None
+
+
+def failure_of(output: Any, flag: bool | None = None) -> str | None:
+    """The error in a tool's output, if it is one. `flag` is what the source says of it."""
+    report = output
+    if isinstance(output, str):
+        if flag is None and _ERROR_TEXT(output):
+            return output
+        report = _object_in(output)
+    if isinstance(report, dict) and _is_error_report(report):
+        return _message(report)
+    return as_text(output) or "error" if flag else None
+
+
+def _object_in(text: str) -> Any:
+    if not (text.lstrip().startswith("{") and _MAY_REPORT_FAILURE(text)):
+        return None
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _is_error_report(report: Payload) -> bool:
+    if report.get("isError", report.get("is_error")) is True or report.get("success") is False:
+        return True
+    return bool(report.get("error") or report.get("error_code")) and report.keys() <= _ERROR_KEYS
+
+
+def _message(report: Payload) -> str:
+    """The report's words, or all of it where they alone would leave something out."""
+    if len(report) == 1 and (error := string(report, "error")):
+        return error
+    blocks = report.get("content")
+    texts = [it.get("text") for it in blocks if type(it) is dict] if type(blocks) is list else []
+    return "\n".join(text for text in texts if isinstance(text, str)) or as_text(report)
