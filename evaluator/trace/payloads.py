@@ -27,6 +27,14 @@ def string(payload: Payload, name: str) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
+def first(payload: Payload, names: tuple[str, ...]) -> Any:
+    """The value of a field that has several spellings."""
+    for name in names:
+        if (value := payload.get(name)) is not None:
+            return value
+    return None
+
+
 def amount(payload: Payload, name: str) -> float | None:
     """A count, duration or price, if the field holds a believable one."""
     value: Any = payload.get(name)
