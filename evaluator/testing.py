@@ -102,7 +102,10 @@ def tool(
     """A tool call and its result."""
     shared = {"tool_name": name, "tool_call_id": f"call-{next(_call_ids)}", **payload}
     result = {"output": output} if error is None else {"error": error}
-    return [event("tool_use", input=input, **shared), event("tool_result", **result, **shared)]
+    return [
+        event("tool_use", input={} if input is None else input, **shared),
+        event("tool_result", **result, **shared),
+    ]
 
 
 def request(

@@ -1,5 +1,4 @@
 import logging
-import random
 
 import pytest
 
@@ -16,83 +15,9 @@ from evaluator.scoring import (
     tool_policy,
     when,
 )
-from evaluator.testing import answer, ask, end, event, request, start, tool
+from evaluator.testing import answer, ask, end, request, start, tool
 
-CHILD = {"agent_id": "child"}
-
-
-def session(*events, **names):
-    return Session(request(*events, **names))
-
-
-def scores(*events):
-    return Scorecard(**RULES)(request(*events)).scores
-
-
-def use(name, call_id=None, **more):
-    return event("tool_use", tool_name=name, tool_call_id=call_id, **more)
-
-
-def result(output, name=None, call_id=None, **more):
-    return event("tool_result", tool_name=name, tool_call_id=call_id, output=output, **more)
-
-
-@pytest.mark.parametrize(
-    ("events", "outputs"),
-    [
-        ([use("a", "1"), use("a", "2"), result("y", "a", "2"), result("x", "a", "1")], "xy"),
-        ([use("a", "1"), result("x", "a", "1"), use("b", "1"), result("y", None, "1")], "xy"),
-        ([use("a", "1"), use("b", "1"), result("y", "b", "1"), result("x", "a", "1")], "xy"),
-        ([use("a", "1"), use("a", "1"), result("x", "a", "1"), result("y", "a", "1")], "xy"),
-        ([use("a", "1"), answer("again"), use("a", "1"), result("y", "a", "1")], "-y"),
-        ([use("a"), use("b"), result("y", "b"), result("x", "a")], "xy"),
-        ([use("a", "1"), use("b"), result("x", "a"), result("y", "b", "9")], "xy"),
-        ([use("a", "1"), result("x", "a", "2")], "-"),
-        ([use("a", "1"), use("a", "1", **CHILD), result("y", "a", "1", **CHILD)], "-y"),
-        ([result("x", "a", "1"), use("a", "1")], "x"),
-        ([use(["odd"], {"odd": 1}), result("x", 7, {"odd": 1})], "x"),
-    ],
-)
-def test_pairing(events, outputs):
-    assert "".join(call.output or "-" for call in session(*events).tool_calls) == outputs
-
-
-def test_pairing_holds_for_any_interleaving_of_reused_ids():
-    rng = random.Random(2)
-    for _ in range(300):
-        events, running = [], {}
-        for number in range(30):
-            key = (rng.choice("ab"), rng.choice("12"), rng.choice(["agent", "child"]))
-            if key in running:
-                events.append(result(running.pop(key), *key[:2], agent_id=key[2]))
-            else:
-                running[key] = number + 1
-                events.append(use(*key[:2], agent_id=key[2], input=number + 1))
-        for call in session(*events).tool_calls:
-            assert call.output == (None if call.input in running.values() else call.input)
-
-
-def test_the_conversation_has_each_turn_once():
-    history = [{"role": "system", "content": "Be kind"}, {"role": "user", "content": "yes"}]
-    longer = [*history, {"role": "assistant", "content": "Sure?"}, history[1]]
-    view = session(
-        start(),
-        event("model_request", messages=history),
-        event("model_request", messages=history),
-        answer("Sure?"),
-        event("model_request", messages=longer),
-        answer([{"type": "text", "text": "Done."}, {"type": "tool_use"}]),
-        start(parent_id="agent", **CHILD),
-        answer("aside", **CHILD),
-    )
-    assert [(it.role, it.text) for it in view.conversation] == [
-        ("system", "Be kind"),
-        ("user", "yes"),
-        ("assistant", "Sure?"),
-        ("user", "yes"),
-        ("assistant", "Done."),
-    ]
-    assert (view.goal, view.final_answer, view.messages[-1].text) == ("yes", "Done.", "aside")
+from .support.sessions import CHILD, result, scores, session, use
 
 
 def test_figures_and_metadata():

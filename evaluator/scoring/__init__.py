@@ -6,9 +6,9 @@ from .judge import Judge
 from .limits import budget, tool_policy
 from .reference import expected_calls
 from .rules import RULES, completion, error_recovery, tool_efficiency, tool_reliability
-from .scorecard import Score, Scorecard, Scorer, Unscored
+from .scorecard import Score, Scorecard, Scorer
 from .selection import sampled, when
-from .session import Session
+from .session import Session, Unscored
 
 __all__ = [
     "RULES",

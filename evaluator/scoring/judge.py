@@ -11,8 +11,8 @@ from ..text import storable
 from ..web.auth import check_token
 from ..web.errors import ReplyTooLarge, TransportError, backoff, is_transient, retry_after
 from ..web.messages import Response
-from .scorecard import Score, Unscored
-from .session import Session
+from .scorecard import Score
+from .session import Session, Unscored
 from .transcript import fit, transcript_entries
 from .verdict import read_verdict
 
@@ -87,6 +87,7 @@ class Judge:
         self._fields = {name: value for name, value in fields.items() if value is not None}
 
     def __call__(self, session: Session) -> Score:
+        session.require_understood()
         entries = transcript_entries(session)
         whole = "\n".join(entries)
         budget = self._max_chars

@@ -23,6 +23,7 @@ def tool_policy(
         raise ValueError("tool_policy() needs required=, forbidden= or before=")
 
     def score(session: Session) -> Score:
+        session.require_understood()
         position = {id(event): index for index, event in enumerate(session.events)}
         tried: dict[str, list[ToolCall]] = {}
         succeeded: dict[str, int] = {}
@@ -55,6 +56,8 @@ def budget(
         raise ValueError("budget() needs tokens=, duration_secs= or calls=, of 0 or more")
 
     def score(session: Session) -> Score | None:
+        if calls is not None:
+            session.require_understood()
         spent = (session.tokens, session.duration_secs, len(session.tool_calls))
         kept, notes = [], []
         for unit, used, limit in zip(("tokens", "seconds", "calls"), spent, limits, strict=True):

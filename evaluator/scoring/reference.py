@@ -31,8 +31,12 @@ def expected_calls(
         wanted = reference(session)
         if wanted is None:
             return None
+        session.require_understood()
         expected = [(name, args) for name, args in wanted if tools is None or name in tools]
         made = [c for c in session.tool_calls if c.ok and (tools is None or c.name in tools)]
+        unrecorded = {call.name for call in made if call.input is None}
+        if any(arguments and name in unrecorded for name, arguments in expected):
+            return None
         patterns, fits = index_calls(expected, [(call.name, call.input) for call in made])
         matched = match_unordered(patterns, fits)
         in_order = match_in_order(patterns, fits, matched) if ordered else matched

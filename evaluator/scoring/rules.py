@@ -1,30 +1,36 @@
 """The built-in rules. They measure how a run behaved, not whether it achieved its task."""
 
-from ..jsontext import canonical
+from collections.abc import Hashable
+from typing import Any
+
 from ..text import plural
-from ..trace.calls import ToolCall, cite
-from ..trace.failure import FAILURES
+from ..trace.calls import PAUSED, ToolCall, cite
+from ..trace.failure import FAILURES, INTERRUPTIONS
 from .scorecard import Score, Scorer
 from .session import Session
 
 _ENDED_WELL = {"success", "succeeded", "successful", "ok", "done", "complete", "completed"}
 _ENDED_WELL |= {"finished", "resolved", "passed"}
-_ENDED_BADLY = FAILURES | {"cancelled", "canceled", "failure", "aborted", "crashed", "interrupted"}
+_ENDED_BADLY = FAILURES | INTERRUPTIONS - {PAUSED} | {"failure", "crashed"}
 
 
 def tool_reliability(session: Session) -> Score | None:
     """The share of tool calls that got a result without an error."""
-    calls = session.tool_calls
+    session.require_understood()
+    calls = [call for call in session.tool_calls if call.interrupted != PAUSED]
     if not calls:
         return None
+    cancelled = [call for call in calls if call.interrupted]
     failed = [call for call in calls if call.error is not None]
     unanswered = [call for call in calls if call.result is None]
-    good = len(calls) - len(failed) - len(unanswered)
+    good = len(calls) - len(failed) - len(unanswered) - len(cancelled)
     reason = f"{good:,} of {plural(len(calls), 'tool call')} succeeded."
     if failed:
         reason += f" Failed: {cite(failed)}."
     if unanswered:
         reason += f" Never answered: {cite(unanswered)}."
+    if cancelled:
+        reason += f" Cancelled: {cite(cancelled)}."
     if good == len(calls):
         reason = f"{reason[:-1]}: {cite(calls)}."
     return Score(good / len(calls), reason)
@@ -32,24 +38,38 @@ def tool_reliability(session: Session) -> Score | None:
 
 def tool_efficiency(session: Session) -> Score | None:
     """The share of tool calls that are not an exact repeat of an earlier one."""
-    calls = session.tool_calls
-    if not calls:
+    session.require_understood()
+    if all(call.input is None for call in session.tool_calls):
         return None
-    seen, repeats = set(), []
-    for call in calls:
-        identity = (call.name, canonical(call.input))
-        if identity in seen:
+    seen: dict[str, set[Hashable]] = {}
+    calls, repeats = [], []
+    for call in session.tool_calls:
+        if call.input is None and call.name in seen:
+            continue  # With no arguments recorded, it may or may not be a repeat.
+        calls.append(call)
+        earlier, meaning = seen.setdefault(call.name, set()), _meaning(call.input)
+        if meaning in earlier:
             repeats.append(call)
-        seen.add(identity)
+        earlier.add(meaning)
     counted = plural(len(calls), "tool call")
     if not repeats:
         return Score(1.0, f"No repeat in {counted}: {cite(calls)}.")
     reason = f"{len(repeats):,} of {counted} repeated an earlier one exactly: {cite(repeats)}."
-    return Score(len(seen) / len(calls), reason)
+    return Score((len(calls) - len(repeats)) / len(calls), reason)
+
+
+def _meaning(value: Any) -> Hashable:
+    """Equal for equal JSON: 4 and 4.0 are one argument, but 1 and true are not."""
+    if isinstance(value, dict):
+        return frozenset([(key, _meaning(item)) for key, item in value.items()])
+    if isinstance(value, (list, tuple)):
+        return tuple(map(_meaning, value))
+    return (bool, value) if isinstance(value, bool) else value
 
 
 def error_recovery(session: Session) -> Score | None:
     """The share of failed calls that a later call of the same tool made good."""
+    session.require_understood()
     worked_later = set()
     recovered: list[ToolCall] = []
     lost: list[ToolCall] = []

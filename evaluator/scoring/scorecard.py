@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..text import plural
 from ..threads import resolve
 from ..wire import EvalError, EvalRequest, EvalResponse, WireError, as_score
-from .session import Session
+from .session import Session, Unscored
 
 log = logging.getLogger(__package__)
 
@@ -18,13 +18,6 @@ class Score:
 
     value: float
     reason: str = ""
-
-
-class Unscored(Exception):
-    """Raise this in a scorer to give no score and have the message shown as the cause.
-
-    Of any other exception only the type is shown, since its text could hold a secret.
-    """
 
 
 Verdict = Score | float | None

@@ -3,13 +3,23 @@
 from functools import cached_property
 from typing import Any
 
-from ..trace.calls import ToolCall, pair_calls
-from ..trace.conversation import Message, messages_of
-from ..trace.lifecycle import Ending, ending_of
-from ..trace.payloads import ENVELOPE, amount, outcome_of, string
+from ..text import listing
+from ..trace.calls import ToolCall, tool_calls_of
+from ..trace.conversation import Message, Said, messages_of, turns_of, unread_in
+from ..trace.failure import FAILURES, INTERRUPTIONS
+from ..trace.lifecycle import Ending, agent_of, ending_of
+from ..trace.model_calls import ModelCall, model_calls_of
+from ..trace.payloads import ENVELOPE, outcome_of, string
 from ..wire import AgentEvent, EvalRequest
 
 _START_FIELDS = ENVELOPE | {"goal", "parent_id"}
+
+
+class Unscored(Exception):
+    """Raise this in a scorer to give no score and have the message shown as the cause.
+
+    Of any other exception only the type is shown, since its text could hold a secret.
+    """
 
 
 class Session:
@@ -22,37 +32,77 @@ class Session:
         self.environment = request.environment
         self.events = request.events
 
-    @cached_property
+    @property
     def tool_calls(self) -> list[ToolCall]:
         """Every agent's calls, in order, each with its result."""
-        return pair_calls(self.events, self.agent_id)
+        return self._calls[0]
+
+    @property
+    def stray_results(self) -> list[ToolCall]:
+        """Tool results that answer no recorded call."""
+        return self._calls[1]
+
+    @cached_property
+    def model_calls(self) -> list[ModelCall]:
+        return model_calls_of(self.events, self.agent_id)
+
+    @cached_property
+    def turns(self) -> list[Said]:
+        """Each message once, with all its parts."""
+        return turns_of(self.events, self.agent_id)
+
+    @cached_property
+    def unread(self) -> list[str]:
+        """The parts that were not understood, though they could be calls, results or text."""
+        return unread_in(self.events, self.turns)
+
+    def require_understood(self) -> None:
+        """Give no score if calls or messages may be missing from this view."""
+        if self.unread:
+            raise Unscored(
+                f"the session has parts that were not understood: {listing(self.unread)}"
+            )
 
     @cached_property
     def messages(self) -> list[Message]:
         """What was said to and by every agent, sub-agents included."""
-        return list(messages_of(self.events, self.agent_id))
+        return messages_of(self.turns)
 
     @cached_property
     def conversation(self) -> list[Message]:
-        """`messages` without the sub-agents'."""
-        starts = [event.payload for event in self.events if event.event_type == "agent_start"]
-        children = {string(start, "agent_id") for start in starts if start.get("parent_id")}
-        children -= {self._ending.root, self.agent_id}
-        return [message for message in self.messages if message.agent_id not in children]
+        """`messages` without the sub-agents'. A root that only wraps one agent has that agent's."""
+        parents = {
+            agent_of(event, self.agent_id): string(event.payload, "parent_id")
+            for event in self.events
+            if event.event_type == "agent_start" and event.payload.get("parent_id")
+        }
+        for root in (self._ending.root or "", self.agent_id):
+            parents.pop(root, None)
+        speakers = {message.agent_id for message in self.messages}
+        own = speakers - parents.keys()
+        if not own:
+            outermost = {agent for agent in speakers if parents[agent] not in speakers}
+            own = outermost if len(outermost) == 1 else own
+        return [message for message in self.messages if message.agent_id in own]
 
     @property
     def goal(self) -> str | None:
         """The root agent's goal, else the first thing that the user said."""
-        asked = (message.text for message in self.conversation if message.role == "user")
-        return string(self._start, "goal") or next(asked, None)
+        stated = string(self._start, "goal")
+        # LangGraph's adapter gives a dump of the graph's state as the goal.
+        if stated and not stated.startswith("{'messages':"):
+            return stated
+        return next((it.text for it in self.conversation if it.role == "user"), stated)
 
     @property
     def final_answer(self) -> str | None:
-        """The last thing that the root agent said, else its closing summary."""
+        """The last thing that the root agent said, else its closing summary if it did not fail."""
         for message in reversed(self.conversation):
             if message.role == "assistant":
                 return message.text
-        return string(self.end_event.payload, "summary") if self.end_event else None
+        if self.end_event is None or self.outcome in FAILURES | INTERRUPTIONS:
+            return None
+        return string(self.end_event.payload, "summary")
 
     @property
     def end_event(self) -> AgentEvent | None:
@@ -62,13 +112,8 @@ class Session:
     @property
     def ended(self) -> bool:
         """False only if no agent closed the session and the operator gives no end either."""
-        if self.end_event is not None:
-            return True
-        # Some operators set `ended_at` on a sub-agent's end, so a root that is open overrules it.
-        only_children_ended = self._ending.root is not None and any(
-            event.event_type == "agent_end" for event in self.events
-        )
-        return self.request.ended_at is not None and not only_children_ended
+        declared = self.request.ended_at
+        return self.end_event is not None or self._ending.accepts(declared, lambda it: it.ts)
 
     @property
     def outcome(self) -> str | None:
@@ -90,6 +135,14 @@ class Session:
         return self._total("output_tokens")
 
     @property
+    def cache_read_tokens(self) -> int | None:
+        return self._total("cache_read_tokens")
+
+    @property
+    def cache_write_tokens(self) -> int | None:
+        return self._total("cache_write_tokens")
+
+    @property
     def tokens(self) -> int | None:
         if self.input_tokens is None and self.output_tokens is None:
             return None
@@ -107,11 +160,14 @@ class Session:
     def _ending(self) -> Ending[AgentEvent]:
         return ending_of(self.events, self.agent_id)
 
+    @cached_property
+    def _calls(self) -> tuple[list[ToolCall], list[ToolCall]]:
+        return tool_calls_of(self.events, self.agent_id, self.turns)
+
     @property
     def _start(self) -> dict[str, Any]:
         return self._ending.start.payload if self._ending.start else {}
 
-    def _total(self, name: str) -> int | None:
-        counts = [amount(e.payload, name) for e in self.events if e.event_type == "model_response"]
-        known = [count for count in counts if count is not None]
-        return int(sum(known)) if known else None
+    def _total(self, kind: str) -> int | None:
+        known = [tokens[kind] for call in self.model_calls if kind in (tokens := call.tokens)]
+        return sum(known) if known else None

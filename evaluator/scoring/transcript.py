@@ -19,10 +19,12 @@ def transcript_entries(session: Session) -> list[str]:
             role += f" (in {message.agent_id})"
         said.setdefault(id(message.event), []).append(f"{role}: {message.text}")
     for call in session.tool_calls:
-        said[id(call.use)] = [f"tool call: {call.name} {as_text(call.input)}"]
+        arguments = "(arguments not recorded)" if call.input is None else as_text(call.input)
+        said.setdefault(id(call.use), []).append(f"tool call: {call.name} {arguments}")
         if call.result:
             answer = f"failed: {call.error}" if call.error else f"returned: {as_text(call.output)}"
-            said[id(call.result)] = [f"tool {call.name} {answer}"]
+            answer = f"was {call.interrupted}" if call.interrupted else answer
+            said.setdefault(id(call.result), []).append(f"tool {call.name} {answer}")
     entries = [f"goal: {session.goal or 'not recorded'}"]
     for event in session.events:
         if event.event_type in ("error", "human_interrupt"):

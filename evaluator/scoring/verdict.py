@@ -4,7 +4,8 @@ import json
 import re
 from typing import Any
 
-from .scorecard import Score, Unscored
+from .scorecard import Score
+from .session import Unscored
 
 _LANDMARK = re.compile(r'^[ \t]*<think>|</think>|\{\s*"', re.MULTILINE)
 _ANOTHER_SCORE = re.compile(r"""\bscore["'*]*\s*[:=]""", re.IGNORECASE)

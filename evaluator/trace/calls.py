@@ -1,44 +1,49 @@
-"""Tool calls, paired with their results."""
+"""A session's tool calls, each with its result."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from ..text import listing, shorten
 from ..wire import AgentEvent
-from .failure import error_of
+from .conversation import Said
+from .failure import INTERRUPTIONS, error_of, failure_of
 from .lifecycle import agent_of
-from .payloads import string
+from .messages import arguments_of
+from .pairing import Identity, Waiting
+from .payloads import amount, outcome_of, string
 
-Identity = tuple[str, str | None, str | None]  # An event's agent, call id and tool.
-
-# How many waiting calls a result is tried against. The bound keeps pairing linear.
-_LOOK_BACK = 100
+PAUSED, CANCELLED = "paused", "cancelled"
 
 
 @dataclass(slots=True, eq=False)
 class ToolCall:
-    """A `tool_use` event and, if one came, its `tool_result`."""
+    """A call, with the events that hold it and its result. An `input` of None was not recorded.
+
+    A call that is `interrupted` was "paused" or "cancelled", and has neither succeeded nor
+    failed. If it was resumed, `earlier` has the events of its paused tries.
+    """
 
     name: str
     input: Any
     use: AgentEvent
     result: AgentEvent | None = None
+    output: Any = None
     error: str | None = None
-
-    @property
-    def output(self) -> Any:
-        return self.result and self.result.payload.get("output")
+    interrupted: str | None = None
+    earlier: tuple[AgentEvent, ...] = ()
 
     @property
     def ok(self) -> bool:
-        """It got a result, and that was no error."""
-        return self.result is not None and self.error is None
+        """It ran to its end, with no error."""
+        return self.result is not None and self.error is None and self.interrupted is None
 
-    def answer(self, result: AgentEvent) -> None:
-        self.result, self.error = result, error_of(result.event_type, result.payload)
+    @property
+    def duration_ms(self) -> float | None:
+        if self.result is None or self.result.event_type != "tool_result":
+            return None
+        return duration_of(self.earlier[-1] if self.earlier else self.use, self.result)
 
     def __str__(self) -> str:
         return f"{shorten(self.name, 60)} (#{self.use.id})"
@@ -48,62 +53,136 @@ def cite(calls: Sequence[ToolCall]) -> str:
     return listing([str(call) for call in calls[:5]], len(calls))
 
 
-def pair_calls(events: Iterable[AgentEvent], root: str) -> list[ToolCall]:
-    """Give each result to the waiting call that has its agent, id and tool.
+def duration_of(opening: AgentEvent | None, closing: AgentEvent) -> float | None:
+    """In milliseconds. Two events at one instant come from a source with no clock."""
+    stated = amount(closing.payload, "duration_ms")
+    if stated is None and opening is not None and opening.ts < closing.ts:
+        return (closing.ts - opening.ts).total_seconds() * 1000
+    return stated
 
-    Where ids are reused or missing, calls of the latest model turn come first, oldest first: so
-    parallel calls are answered in order, and an abandoned call does not take its retry's result.
+
+def identity_of(event: AgentEvent, root: str, id_field: str, name_field: str = "") -> Identity:
+    call_id = event.payload.get(id_field)
+    known_id = str(call_id) if call_id not in (None, "") else None
+    return agent_of(event, root), known_id, string(event.payload, name_field)
+
+
+def tool_calls_of(
+    events: Sequence[AgentEvent], root: str, said: Iterable[Said]
+) -> tuple[list[ToolCall], list[ToolCall]]:
+    """The calls in order, and apart from them the results that answer no call.
+
+    Calls come from `tool_use` events or, with none, from the messages. A tool that the provider
+    ran itself is only ever in a message.
     """
-    calls: list[ToolCall] = []
-    waiting: dict[ToolCall, tuple[str, str | None, int]] = {}  # Each one's agent, id and turn.
-    by_id: dict[tuple[str, str | None], dict[ToolCall, None]] = {}
-    strays: dict[Identity, deque[AgentEvent]] = {}
-    turns: dict[str, int] = {}
-
-    def choose(recent: Iterable[ToolCall], name: str | None) -> ToolCall | None:
-        chosen = None
-        for call in recent:
-            if name is None or call.name in (name, ""):
-                if chosen and waiting[call][2] != waiting[chosen][2]:
-                    break
-                chosen = call
-        return chosen
-
-    def loosely(agent: str, call_id: str | None) -> Iterator[ToolCall]:
-        for call, (its_agent, its_id, _) in islice(reversed(waiting.items()), _LOOK_BACK):
-            if its_id == call_id if its_id and call_id else its_agent == agent:
-                yield call
-
+    pairing = _EventPairing(root)
     for event in events:
-        if event.event_type == "tool_use":
-            agent, call_id, name = _identity(event, root)
-            calls.append(call := ToolCall(name or "", event.payload.get("input"), event))
-            waiting[call] = (agent, call_id, turns.get(agent, 0))
-            by_id.setdefault((agent, call_id), {})[call] = None
-        elif event.event_type == "tool_result":
-            agent, call_id, name = identity = _identity(event, root)
-            same_id = islice(reversed(by_id.get((agent, call_id), {})), _LOOK_BACK)
-            if found := choose(same_id, name) or choose(loosely(agent, call_id), name):
-                found.answer(event)
-                key = waiting.pop(found)[:2]
-                del by_id[key][found]
-                if not by_id[key]:
-                    del by_id[key]
-            else:
-                strays.setdefault(identity, deque()).append(event)
-        elif event.event_type == "model_response":
-            agent = agent_of(event, root)
-            turns[agent] = turns.get(agent, 0) + 1
-    for call in waiting if strays else ():  # A coarse or skewed clock can put a result first.
-        if early := strays.get(_identity(call.use, root)):
-            call.answer(early.popleft())
+        pairing.read(event)
+    calls, strays = pairing.finish()
+    in_messages = _calls_in(said)
+    if not calls:
+        return list(in_messages), strays
+    logged = {str(call.use.payload.get("tool_call_id")) for call in calls} if in_messages else ()
+    if unlogged := [
+        call
+        for call, call_id in in_messages.items()
+        if call.use is call.result and call.use.event_type == "model_response"
+        if call_id not in logged
+    ]:
+        calls = sorted(calls + unlogged, key=lambda call: call.use.ts)
+    return calls, strays
+
+
+def _calls_in(said: Iterable[Said]) -> dict[ToolCall, str | None]:
+    """Each call, with its id."""
+    calls: dict[ToolCall, str | None] = {}
+    waiting: Waiting[ToolCall] = Waiting()
+    turn_number, last_event = 0, None
+    for event, agent, turn in said:
+        for asked in turn.calls:
+            turn_number, last_event = turn_number + (event is not last_event), event
+            calls[made := ToolCall(asked.name or "", asked.input, event)] = asked.id
+            waiting.add(made, (agent, asked.id, asked.name), turn_number)
+        for answer in turn.answers:
+            if call := waiting.take((agent, answer.id, answer.name)):
+                call.result, call.output = event, answer.output
+                if answer.interrupted:
+                    call.interrupted = CANCELLED
+                else:
+                    call.error = failure_of(answer.output, answer.flag)
     return calls
 
 
-def _identity(event: AgentEvent, root: str) -> Identity:
-    call_id = event.payload.get("tool_call_id")
-    return (
-        agent_of(event, root),
-        str(call_id) if call_id not in (None, "") else None,
-        string(event.payload, "tool_name"),
-    )
+class _EventPairing:
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._calls: list[ToolCall] = []
+        self._waiting: Waiting[ToolCall] = Waiting()
+        self._turns: dict[str, int] = {}
+        self._strays: dict[Identity, deque[AgentEvent]] = {}
+        self._paused: dict[Identity, ToolCall] = {}
+        # By agent. Some adapters close an interrupted call with an empty result, and only the
+        # agent's next step shows why.
+        self._empty: dict[str, list[ToolCall]] = {}
+
+    def read(self, event: AgentEvent) -> None:
+        kind = event.event_type
+        if kind == "tool_use":
+            self._use(event)
+        elif kind == "tool_result":
+            identity = self._identity(event)
+            if call := self._waiting.take(identity):
+                self._answer(call, event)
+            else:
+                self._strays.setdefault(identity, deque()).append(event)
+        elif kind in ("model_request", "model_response", "agent_pause", "agent_end"):
+            agent = agent_of(event, self._root)
+            self._turns[agent] = self._turns.get(agent, 0) + (kind == "model_response")
+            for call in self._empty.pop(agent, ()):
+                if kind == "agent_pause":
+                    self._interrupt(call, PAUSED)
+                elif kind == "agent_end" and outcome_of(event.payload) in INTERRUPTIONS:
+                    self._interrupt(call, CANCELLED)
+
+    def finish(self) -> tuple[list[ToolCall], list[ToolCall]]:
+        for call, (identity, _) in self._waiting.calls.items():
+            if early := self._strays.get(identity):  # A skewed clock can put a result first.
+                self._answer(call, early.popleft())
+        strays = []
+        for (_, _, name), results in self._strays.items():
+            for result in results:
+                strays.append(stray := ToolCall(name or "", None, result))
+                self._answer(stray, result)
+        return self._calls, strays
+
+    def _use(self, event: AgentEvent) -> None:
+        agent, _, name = identity = self._identity(event)
+        self._empty.pop(agent, None)
+        if (call := self._paused.pop(identity, None)) and call.result:
+            call.earlier += (call.result, event)
+            call.result = call.output = call.interrupted = None
+        else:
+            call = ToolCall(name or "", arguments_of(event.payload.get("input")), event)
+            self._calls.append(call)
+        self._waiting.add(call, identity, self._turns.get(agent, 0))
+
+    def _answer(self, call: ToolCall, result: AgentEvent) -> None:
+        payload = result.payload
+        call.result, call.output = result, payload.get("output")
+        if "outcome" in payload and (outcome := outcome_of(payload)) in INTERRUPTIONS:
+            self._interrupt(call, PAUSED if outcome == PAUSED else CANCELLED)
+            return
+        call.error = error_of("tool_result", payload)
+        if call.error is None and "output" not in payload:
+            if payload.get("fw_incomplete") is True:
+                self._interrupt(call, CANCELLED)
+            else:
+                self._empty.setdefault(agent_of(result, self._root), []).append(call)
+
+    def _interrupt(self, call: ToolCall, how: str) -> None:
+        call.interrupted = how
+        if how == PAUSED:
+            self._paused[self._identity(call.use)] = call
+
+    def _identity(self, event: AgentEvent) -> Identity:
+        return identity_of(event, self._root, "tool_call_id", "tool_name")

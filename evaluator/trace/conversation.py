@@ -1,12 +1,15 @@
 """What was said in a session, once each, although agents resend their history to the model."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..wire import AgentEvent
 from .lifecycle import agent_of
-from .payloads import as_text, string, text_of
+from .messages import Turn, read_content, read_message
+from .payloads import Payload, as_text
+
+Said = tuple[AgentEvent, str, Turn]  # A turn, with the event that first held it and its agent.
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,48 +22,113 @@ class Message:
     event: AgentEvent
 
 
-def messages_of(
-    events: Iterable[AgentEvent], root: str, *, continued: bool = False
-) -> Iterator[Message]:
-    """With `continued`, earlier events were dealt with elsewhere, so their history is left out."""
-    instructions: set[tuple[str, str]] = set()
-    unanswered: dict[str, Any] = {}  # By agent: its last request's messages, until a response.
-    answered_person: dict[str, str] = {}
+def messages_of(said: Iterable[Said]) -> list[Message]:
+    return [
+        Message(turn.role, turn.text, agent, event)
+        for event, agent, turn in said
+        if turn.text and turn.role != "tool"
+    ]
+
+
+def unread_in(events: Iterable[AgentEvent], said: Iterable[Said]) -> list[str]:
+    """Each part that could be a call, a result or text, but was not understood."""
+    marked = [(event, event.payload["unread"]) for event in events if "unread" in event.payload]
+    marked += [(event, turn.unread) for event, _, turn in said if turn.unread]
+    return [
+        f"{as_text(part)} (#{event.id})"
+        for event, parts in marked
+        if isinstance(parts, list)
+        for part in parts
+    ]
+
+
+def turns_of(events: Iterable[AgentEvent], root: str) -> list[Said]:
+    said: list[Said] = []
+    speakers: dict[str, _Speaker] = {}
     for event in events:
-        payload, agent = event.payload, agent_of(event, root)
-        said: list[tuple[str, str]] = []
-        if event.event_type == "model_request":
-            sent = payload.get("messages")
-            if agent not in unanswered or sent != unanswered[agent]:
-                said = [("system", text_of(payload.get("system")))]
-                said += _news(sent, first=agent not in unanswered and not continued)
-            unanswered[agent] = sent
-            echo = ("user", answered_person.pop(agent, ""))
-            said = [words for words in said if words != echo]
-        elif event.event_type == "model_response":
-            unanswered[agent] = None
-            said = [("assistant", text_of(payload.get("content")))]
-        elif event.event_type == "human_wait":
-            said = [("assistant", as_text(payload.get("prompt")))]
-        elif event.event_type == "human_input":
-            answered_person[agent] = as_text(payload.get("response"))
-            said = [("user", answered_person[agent])]
-        for role, text in said:
-            if text and not (role == "system" and (agent, text) in instructions):
-                if role == "system":
-                    instructions.add((agent, text))
-                yield Message(role, text, agent, event)
+        if read := _READERS.get(event.event_type):
+            agent = agent_of(event, root)
+            speaker = speakers.get(agent) or speakers.setdefault(agent, _Speaker())
+            for turn in read(speaker, event.payload):
+                said.append((event, agent, turn))
+    return said
 
 
-def _news(sent: Any, *, first: bool) -> list[tuple[str, str]]:
-    """The messages after the model last spoke; all of them, in an agent's first request."""
-    news = []
-    for message in reversed(sent if isinstance(sent, list) else []):
-        role = string(message, "role") if isinstance(message, dict) else None
-        if role == "assistant" and not first:
-            break
-        if role in ("system", "developer", "user", "assistant"):
-            news.append(
-                ("system" if role == "developer" else role, text_of(message.get("content")))
-            )
-    return news[::-1]
+class _Speaker:
+    """What one agent's earlier events have said already."""
+
+    __slots__ = ("_has_asked", "_instructions", "_made_calls", "_person_said", "_unanswered")
+
+    def __init__(self) -> None:
+        self._has_asked = self._made_calls = False
+        self._instructions: set[str] = set()
+        self._unanswered: list[Any] = []
+        self._person_said: str | None = None
+
+    def request(self, payload: Payload) -> Iterator[Turn]:
+        sent = payload.get("messages") or []
+        sent = sent if isinstance(sent, list) else [sent]
+        turns = self._news(sent)
+        if (system := payload.get("system")) and not _names_provider(payload):
+            turns.insert(0, read_content(system, "system"))
+        for turn in turns:
+            if turn.role == "system" and not turn.unread:
+                if turn.text in self._instructions:
+                    continue
+                self._instructions.add(turn.text)
+            if not (turn.role == "user" and turn.text == self._person_said):
+                yield turn
+        self._has_asked, self._unanswered, self._person_said = True, sent, None
+
+    def response(self, payload: Payload) -> Iterator[Turn]:
+        turn = read_content(payload.get("content"), "assistant")
+        if listed := payload.get("tool_calls"):
+            for beside in read_message({"role": "assistant", "tool_calls": listed}):
+                turn = replace(turn, calls=turn.calls or beside.calls)
+        if not payload.get("error"):
+            self._unanswered, self._made_calls = [], bool(turn.calls)
+        yield turn
+
+    def question(self, payload: Payload) -> Iterator[Turn]:
+        yield read_content(as_text(payload.get("prompt")), "assistant")
+
+    def reply(self, payload: Payload) -> Iterator[Turn]:
+        self._person_said = as_text(payload.get("response"))
+        yield read_content(self._person_said, "user")
+
+    def _news(self, sent: list[Any]) -> list[Turn]:
+        """The turns since the model last spoke, or all of them in an agent's first request."""
+        known = len(self._unanswered)
+        if not self._has_asked or (known and sent[:known] == self._unanswered):
+            return [turn for message in sent[known:] for turn in read_message(message, "user")]
+        news: list[Turn] = []
+        reached_reply = False
+        for turn in (
+            it for message in reversed(sent) for it in read_message(message, "user")[::-1]
+        ):
+            if turn.role == "assistant":
+                reached_reply = True
+                # Some emitters log a response's calls only in the history of the next request.
+                if (turn.calls and not self._made_calls) or turn.answers or turn.unread:
+                    news.append(
+                        replace(turn, text="", calls=[] if self._made_calls else turn.calls)
+                    )
+            elif reached_reply:
+                break
+            else:
+                news.append(turn)
+        return news[::-1]
+
+
+def _names_provider(request: Payload) -> bool:
+    """The adapter for pydantic-ai puts the provider's name where others put the prompt."""
+    system = request["system"]
+    return request.get("framework") == "pydantic_ai" and type(system) is str and " " not in system
+
+
+_READERS = {
+    "model_request": _Speaker.request,
+    "model_response": _Speaker.response,
+    "human_wait": _Speaker.question,
+    "human_input": _Speaker.reply,
+}

@@ -4,13 +4,15 @@ A root is an agent that started with no parent. The session has ended when every
 root that starts again resumes it. With no known root, any end counts once no agent is open.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from ..wire import AgentEvent
 
 T = TypeVar("T")
+Time = TypeVar("Time", int, datetime)
 
 ROOT, CHILD, END = "root", "child", "end"
 LIFECYCLE_TYPES = ("agent_start", "agent_end")
@@ -23,6 +25,18 @@ class Ending(Generic[T]):
     root: str | None = None
     start: T | None = None
     end: T | None = None
+    last_start: T | None = None
+    root_outlives_an_end: bool = False
+
+    def accepts(self, declared: Time | None, time_of: Callable[[T], Time]) -> bool:
+        """Whether an end that an export or an operator declares stands, where no event gives one.
+
+        It does not if a root started after it, or if it may be a sub-agent's: some operators
+        declare an end at any `agent_end`.
+        """
+        if declared is None or self.root_outlives_an_end:
+            return False
+        return self.last_start is None or time_of(self.last_start) <= declared
 
 
 def step_of(event_type: str, payload: dict[str, Any]) -> str:
@@ -36,20 +50,20 @@ def follow(steps: Iterable[tuple[T, str, str]]) -> Ending[T]:
     ending: Ending[T] = Ending()
     roots: dict[str, bool] = {}  # Whether each is open.
     children: dict[str, int] = {}  # A child may share its parent's id, and then ends first.
-    open_roots = 0
+    open_roots, any_end = 0, False
     for marker, agent, step in steps:
         if step == ROOT:
             if not roots:
                 ending.root, ending.start = agent, marker
             open_roots += not roots.get(agent)
-            roots[agent], ending.end = True, None
+            roots[agent], ending.end, ending.last_start = True, None, marker
             children.pop(agent, None)
         elif step == CHILD:
             children[agent] = children.get(agent, 0) + 1
             if not roots:
                 ending.end = None
         else:
-            running = children.pop(agent, 0)
+            running, any_end = children.pop(agent, 0), True
             if running > 1:
                 children[agent] = running - 1
             if not roots:
@@ -58,6 +72,7 @@ def follow(steps: Iterable[tuple[T, str, str]]) -> Ending[T]:
                 open_roots -= roots[agent]
                 roots[agent] = False
                 ending.end = None if open_roots else marker
+    ending.root_outlives_an_end = any_end and open_roots > 0
     return ending
 
 

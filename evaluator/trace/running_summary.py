@@ -5,7 +5,7 @@ from operator import attrgetter, itemgetter
 from typing import Any
 
 from .events import Event, Header
-from .lifecycle import LIFECYCLE_TYPES, ROOT, follow, step_of
+from .lifecycle import LIFECYCLE_TYPES, follow, step_of
 
 by_time = attrgetter("ts")
 
@@ -65,9 +65,6 @@ class RunningSummary:
         agent, environment, started_at, ended_at = self.declared
         if self.earliest:
             started_at = min(started_at, self.earliest[0])
-        resumed = ended_at is not None and any(
-            step == ROOT and ts > ended_at for ts, _, step in self.steps
-        )
-        if ending.end is not None or resumed:
+        if ending.end is not None or not ending.accepts(ended_at, int):
             ended_at = ending.end
         return Header(session_id, agent, environment, started_at, ended_at)

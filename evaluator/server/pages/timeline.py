@@ -6,8 +6,8 @@ from typing import Any
 
 from ...text import shorten
 from ...times import format_span, to_micros
-from ...trace.calls import ToolCall, pair_calls
-from ...trace.conversation import Message, messages_of
+from ...trace.calls import ToolCall, tool_calls_of
+from ...trace.conversation import Message, messages_of, turns_of
 from ...trace.events import Header
 from ...trace.failure import error_of
 from ...trace.lifecycle import agent_of
@@ -28,10 +28,12 @@ def timeline(header: Header, events: list[AgentEvent], count: int, *, continued:
     A tool's result is shown with its call, and a message once however often it was resent.
     """
     root = header.agent_id
-    calls = {call.use.id: call for call in pair_calls(events, root)}
+    turns = turns_of(events, root)
+    paired = tool_calls_of(events, root, turns)[0]
+    calls = {call.use.id: call for call in paired if call.use.event_type == "tool_use"}
     answers = {call.result.id for call in calls.values() if call.result}
     said: dict[int, list[Message]] = {}
-    for message in messages_of(events, root, continued=continued):
+    for message in messages_of(turns):
         said.setdefault(message.event.id, []).append(message)
     answered = _answered_requests(events, root)
 

@@ -1,0 +1,98 @@
+import random
+
+import pytest
+
+from evaluator.testing import answer, ask, end, event, tool
+
+from ..support.sessions import CHILD, result, session, use
+
+
+@pytest.mark.parametrize(
+    ("events", "outputs"),
+    [
+        ([use("a", "1"), use("a", "2"), result("y", "a", "2"), result("x", "a", "1")], "xy"),
+        ([use("a", "1"), result("x", "a", "1"), use("b", "1"), result("y", None, "1")], "xy"),
+        ([use("a", "1"), use("b", "1"), result("y", "b", "1"), result("x", "a", "1")], "xy"),
+        ([use("a", "1"), use("a", "1"), result("x", "a", "1"), result("y", "a", "1")], "xy"),
+        ([use("a", "1"), answer("again"), use("a", "1"), result("y", "a", "1")], "-y"),
+        ([use("a"), use("b"), result("y", "b"), result("x", "a")], "xy"),
+        ([use("a", "1"), use("b"), result("x", "a"), result("y", "b", "9")], "xy"),
+        ([use("a", "1"), result("x", "a", "2")], "-"),
+        ([use("a", "1"), use("a", "1", **CHILD), result("y", "a", "1", **CHILD)], "-y"),
+        ([result("x", "a", "1"), use("a", "1")], "x"),
+        ([use(["odd"], {"odd": 1}), result("x", 7, {"odd": 1})], "x"),
+    ],
+)
+def test_pairing(events, outputs):
+    assert "".join(call.output or "-" for call in session(*events).tool_calls) == outputs
+
+
+def test_pairing_holds_for_any_interleaving_of_reused_ids():
+    rng = random.Random(2)
+    for _ in range(300):
+        events, running = [], {}
+        for number in range(30):
+            key = (rng.choice("ab"), rng.choice("12"), rng.choice(["agent", "child"]))
+            if key in running:
+                events.append(result(running.pop(key), *key[:2], agent_id=key[2]))
+            else:
+                running[key] = number + 1
+                events.append(use(*key[:2], agent_id=key[2], input=number + 1))
+        for call in session(*events).tool_calls:
+            assert call.output == (None if call.input in running.values() else call.input)
+
+
+def test_any_number_of_parallel_calls_with_one_id_are_answered_in_order():
+    uses = [use("a", "1", input=n) for n in range(500)]
+    calls = session(uses, [result(n, "a", "1") for n in range(500)]).tool_calls
+    assert [call.output for call in calls] == list(range(500))
+
+
+def empty_result(**more):
+    return event("tool_result", tool_name="a", tool_call_id="1", **more)
+
+
+@pytest.mark.parametrize(
+    ("events", "how"),
+    [
+        ([empty_result(outcome="cancelled", error="CancelledError")], "cancelled"),
+        ([empty_result(fw_incomplete=True)], "cancelled"),
+        ([empty_result(), end("cancelled")], "cancelled"),
+        ([empty_result(), event("human_wait"), event("agent_pause")], "paused"),
+        ([empty_result(), answer("done"), end("cancelled")], None),
+        ([empty_result(output="done"), end("cancelled")], None),
+    ],
+)
+def test_an_interrupted_call_has_neither_succeeded_nor_failed(events, how):
+    (call,) = session(use("a", "1"), events).tool_calls
+    assert (call.interrupted, call.ok, call.error) == (how, how is None, None)
+
+
+def test_a_resumed_call_is_one_call():
+    paused = [use("a", "1"), empty_result(), event("agent_pause"), event("agent_resume")]
+    (call,) = session(paused, use("a", "1"), result("x", "a", "1")).tool_calls
+    assert (call.ok, call.output, call.use.id, call.duration_ms) == (True, "x", 1, 1000)
+
+
+USE = {"type": "tool_use", "id": "1", "name": "drop", "input": {"shelf": 4}}
+REFUSAL = {"type": "tool_result", "tool_use_id": "1", "content": "locked", "is_error": True}
+HISTORY = [{"role": "assistant", "content": [USE]}, {"role": "user", "content": [REFUSAL]}]
+
+
+@pytest.mark.parametrize("logged", [[USE], ""])
+def test_with_no_tool_events_calls_come_from_the_messages(logged):
+    view = session(ask("go"), answer(logged), event("model_request", messages=HISTORY))
+    assert [(it.name, it.input, it.error) for it in view.tool_calls] == [
+        ("drop", {"shelf": 4}, "locked")
+    ]
+
+
+def test_a_call_in_both_events_and_messages_counts_once():
+    view = session(answer([USE]), tool("drop"), event("model_request", messages=HISTORY))
+    assert len(view.tool_calls) == 1
+
+
+def test_a_tool_that_the_provider_ran_counts_beside_logged_ones():
+    ran = [{**USE, "type": "mcp_tool_use"}, {**REFUSAL, "type": "mcp_tool_result"}]
+    calls = session(answer(ran), tool("local")).tool_calls
+    assert [(it.name, it.ok) for it in calls] == [("drop", False), ("local", True)]
