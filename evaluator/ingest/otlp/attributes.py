@@ -1,0 +1,106 @@
+"""Reading attributes. Nothing checks their values, so each may hold anything."""
+
+from typing import Any
+
+from ...jsontext import decode, storable_json
+from ...trace.spans import Attributes, Span
+from .checks import MAX_NESTING
+from .conventions import MODEL, NAMES, OTHER, Names
+
+# What instrumentations write in place of content that they were told not to capture.
+WITHHELD = (None, "__REDACTED__", "<not specified>", "[REDACTED]")
+
+DETAIL_EVENTS = (
+    "gen_ai.client.inference.operation.details",
+    "gen_ai.content.prompt",
+    "gen_ai.content.completion",
+)
+_IN_METADATA = [
+    (name, name.removeprefix("metadata."))
+    for name in NAMES.session + NAMES.agent + NAMES.call_id
+    if name.startswith("metadata.")
+]
+
+
+def fields_of(span: Span) -> Attributes:
+    """A span's attributes, with those that are written in its events or in `metadata`."""
+    fields = span.attributes
+    for _, name, attributes in span.events:
+        if name in DETAIL_EVENTS:
+            fields = dict(fields) if fields is span.attributes else fields
+            fields.update(attributes)
+    if "metadata" in fields and isinstance(metadata := parsed(fields["metadata"]), dict):
+        return {name: metadata[key] for name, key in _IN_METADATA if key in metadata} | fields
+    return fields
+
+
+def kind_of(span: Span) -> str:
+    attributes = span.attributes
+    for ending, kind in NAMES.misnamed:
+        if span.name.endswith(ending):
+            return kind
+    for name, kinds in NAMES.kinds:
+        if isinstance(value := attributes.get(name), str) and value in kinds:
+            return kinds[value]
+    # Older instrumentations name no operation, and newer ones may have names of their own.
+    return MODEL if "gen_ai.request.model" in attributes else OTHER
+
+
+def first(fields: Attributes, names: Names) -> Any:
+    for name in names:
+        if name in fields and fields[name] not in WITHHELD:
+            return fields[name]
+    return None
+
+
+def label(fields: Attributes, names: Names) -> str | None:
+    """The first of these that holds a name or an id."""
+    for name in names:
+        if name in fields and type(value := fields[name]) in (str, int) and value != "":
+            return str(value)
+    return None
+
+
+def parsed(value: Any) -> Any:
+    """The object or array whose JSON a string holds. Anything else comes back as it is."""
+    if not isinstance(value, str) or not (text := value.strip()).startswith(("{", "[")):
+        return value
+    try:
+        inner, end, _ = decode(text)
+        storable_json(inner, text)
+    except ValueError:
+        return value
+    return inner if end == len(text) else value
+
+
+def unflattened(fields: Attributes, name: str) -> list[Any]:
+    """The list whose items are spelled out as `name.0.role`, `name.0.content` and so on."""
+    prefix = name + "."
+    tree: Attributes = {}
+    for key, value in fields.items():
+        if key.startswith(prefix):
+            *path, last = key[len(prefix) :].split(".", MAX_NESTING)
+            branch = tree
+            for part in path:
+                if part not in branch or type(branch[part]) is not _Branch:
+                    branch[part] = _Branch()
+                branch = branch[part]
+            branch[last] = None if value in WITHHELD else value
+    return _listed(tree)
+
+
+class _Branch(dict[str, Any]):
+    """A level of flattened names, as opposed to an attribute's own value."""
+
+
+def _listed(branch: Attributes) -> list[Any]:
+    numbers = sorted(filter(str.isdecimal, branch), key=lambda number: (len(number), number))
+    return [_plain(branch[number]) for number in numbers]
+
+
+def _plain(value: Any) -> Any:
+    if type(value) is not _Branch:
+        return value
+    if all(map(str.isdecimal, value)):
+        return _listed(value)
+    return {key: _plain(inner) for key, inner in value.items()}
