@@ -7,7 +7,7 @@ from typing import Any
 
 from ..jsontext import decode, storable_json
 from ..text import storable
-from ..times import to_micros
+from ..times import SECOND, to_micros
 from ..trace.events import EVENT_TYPES, Event, Problem
 from ..wire import require_time
 from .scanner import syntax_cause
@@ -16,6 +16,7 @@ DEFAULT_ENVIRONMENT = "dev"
 # Names are indexed together, and an index entry in PostgreSQL holds about 2,700 bytes.
 MAX_ID_BYTES = 1024
 MAX_NAME_BYTES = 256
+_LINES_REMEMBERED = 50_000
 
 
 def name_of(value: Any, field: str) -> str:
@@ -55,6 +56,31 @@ def _event(line: dict[str, Any], source: str | None, name: Callable[[Any, str], 
         storable_json(line, source),
         line,
     )
+
+
+class Copies:
+    """Counts the identical lines of one file or body, among the latest different ones.
+
+    With a clock of whole seconds and no id, nine retries in a row are nine identical lines.
+    """
+
+    def __init__(self) -> None:
+        self._recent: dict[int, int] = {}
+        self._older: dict[int, int] = {}
+
+    def numbered(self, event: Event) -> Event:
+        if (
+            event.ts % SECOND
+            or event.payload.get("tool_call_id")
+            or event.payload.get("request_id")
+        ):
+            return event
+        if len(self._recent) == _LINES_REMEMBERED:
+            self._older, self._recent = self._recent, {}
+        key = hash(event.text)
+        event.copy = self._recent.get(key) or self._older.get(key, 0)
+        self._recent[key] = event.copy + 1
+        return event
 
 
 def read_lines(body: bytes, report: Callable[[Problem], None]) -> Iterator[Event]:

@@ -9,6 +9,14 @@ from ..trace.payloads import string
 from ..wire import EvalRequest
 from .event_lines import DEFAULT_ENVIRONMENT, name_of
 
+_KEYS = frozenset({"schema_version", "session_id", "agent_id", "started_at", "events"})
+
+
+def is_export(record: dict[str, Any]) -> bool:
+    """Whether the record is meant as one. Other forms have one or two of its keys too."""
+    shared = len(record.keys() & _KEYS)
+    return shared > 1 if "events" in record else shared > 2 and "type" not in record
+
 
 def read_export(record: dict[str, Any], place: str) -> Bundle:
     request = EvalRequest.from_dict(record)
@@ -38,4 +46,4 @@ def read_export(record: dict[str, Any], place: str) -> Bundle:
             )
         except ValueError as error:
             raise ValueError(f"events[{index}]: {error}") from None
-    return Bundle(place, header, events)
+    return Bundle(place, header, events, form="session export")

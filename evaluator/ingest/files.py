@@ -12,12 +12,16 @@ from contextlib import ExitStack
 from typing import Any
 
 from ..trace.events import Item, Problem
+from .otlp import read_protobuf
+from .otlp.checks import MAX_BODY_BYTES
 from .records import read_stream
 
 Report = Callable[[Problem], None]
 
-_JSON_NAME = re.compile(r"\.(?:jsonl?|ndjson)(?:\.gz)?$", re.IGNORECASE).search
+_DATA_NAME = re.compile(r"\.(?:jsonl?|ndjson|pb|binpb|protobuf)(?:\.gz)?$", re.IGNORECASE).search
 _JSON_START = re.compile(r'[\s\[]*\{\s*"').match
+# OTLP's first tag is also a line feed, but its other tags are bytes that no JSON text holds.
+_PROTOBUF_START = re.compile(rb"\n.*[\x01-\x08\x0e-\x1a]", re.DOTALL).match
 
 
 def read_paths(paths: Iterable[str | os.PathLike[str]], report: Report) -> Iterator[Item]:
@@ -45,7 +49,7 @@ def files_under(folder: str, report: Report) -> Iterator[str]:
 
 
 def read_file(path: str, report: Report, *, only_json: bool = False) -> Iterator[Item]:
-    """With `only_json`, a file is passed over unless its name or its first bytes say JSON."""
+    """With `only_json`, a file is passed over unless its name or first bytes say it is data."""
     name = "<stdin>" if path == "-" else path
     if only_json and not os.path.isfile(path):
         return
@@ -57,8 +61,21 @@ def read_file(path: str, report: Report, *, only_json: bool = False) -> Iterator
                 raw = stack.enter_context(gzip.open(raw))
             head = raw.peek(512)[:512]
             encoding = json.detect_encoding(head)
-            if only_json and not (_JSON_NAME(path) or _JSON_START(head.decode(encoding, "ignore"))):
+            if only_json and not (_DATA_NAME(path) or _JSON_START(head.decode(encoding, "ignore"))):
                 return
-            yield from read_stream(io.TextIOWrapper(raw, encoding, "surrogateescape"), name, report)
+            if _PROTOBUF_START(head):
+                yield from _read_protobuf(raw.read(MAX_BODY_BYTES + 1), name, report)
+            else:
+                text = io.TextIOWrapper(raw, encoding, "surrogateescape")
+                yield from read_stream(text, name, report)
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         report(Problem(name, getattr(error, "strerror", None) or str(error)))
+
+
+def _read_protobuf(body: bytes, name: str, report: Report) -> Iterator[Item]:
+    try:
+        if len(body) > MAX_BODY_BYTES:
+            raise ValueError(f"over the limit of {MAX_BODY_BYTES:,} bytes for OTLP in protobuf")
+        yield from read_protobuf(body, name, report)  # type: ignore[misc, unused-ignore]
+    except ValueError as error:
+        report(Problem(name, str(error)))

@@ -1,47 +1,155 @@
-"""Tell each record of a stream apart by its content, and hand it to its reader."""
+"""Tell each record of a file or a body apart by its content, and hand it to its reader."""
 
+import io
+import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from ..trace.events import Item, Problem
-from .event_lines import read_event
-from .exports import read_export
-from .scanner import Scanner
-from .transcripts import is_message, message_lists, read_chat
+from ..jsontext import decode
+from ..trace.events import EVENT_TYPES, Item, Problem
+from ..trace.payloads import Payload, string
+from .event_lines import Copies, read_event
+from .exports import is_export, read_export
+from .forms import READABLE
+from .logs import Logs, is_row
+from .otlp import read_document
+from .scanner import NOT_AN_OBJECT, Scanner, syntax_cause
+from .transcripts import read_chat, request_in
+
+Report = Callable[[Problem], None]
 
 _EVENT_KEYS = frozenset({"timestamp", "session_id", "agent_id", "type"})
+_UNKNOWN = (
+    "not an event (timestamp, session_id, agent_id, type), a session export (events), "
+    "OTLP (resourceSpans) or a transcript (a list of messages that have a role)"
+)
+_MAX_HELD_PROBLEMS = 1000
+# A list of records, or an object that goes on in an indented line.
+_IS_DOCUMENT = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*[\[{]|\{(?:\r?\n|.*[\[{,] ?\r?\n[ \t]))"
+).match
 
 
-def read_stream(stream: IO[str], name: str, report: Callable[[Problem], None]) -> Iterator[Item]:
-    scanner = Scanner(stream, is_message, lambda line, why: report(Problem(f"{name}:{line}", why)))
-    loose: list[Any] = []  # A file may also be one transcript, a message to a line.
-    for record, source in scanner:
-        try:
-            if type(record) is dict and record.keys() >= _EVENT_KEYS:
-                yield read_event(record, source)
-            elif is_message(record) and "session_id" not in record:
-                loose.append(record)
-            else:
-                yield _read(record, source, f"{name}:{scanner.place}")
-        except ValueError as error:
-            report(Problem(f"{name}:{scanner.place}", str(error)))
-    try:
-        if loose:
-            yield read_chat({"messages": loose}, name)
-    except ValueError as error:
-        report(Problem(name, str(error)))
+def read_stream(stream: IO[str], name: str, report: Report) -> Iterator[Item]:
+    """A file's items. One that holds nothing of a known form gets one problem, not one a line."""
+    held: list[Problem] = []
+    unnamed = 0
+
+    def hold(problem: Problem) -> None:
+        nonlocal unnamed
+        if reader.knows_form:
+            release()
+            report(problem)
+        elif len(held) < _MAX_HELD_PROBLEMS:
+            held.append(problem)
+        else:
+            unnamed += 1
+
+    def release() -> None:
+        nonlocal unnamed
+        for problem in held:
+            report(problem)
+        if unnamed:
+            report(Problem(name, f"{unnamed:,} more records before the first good one are skipped"))
+        held.clear()
+        unnamed = 0
+
+    reader = _Reader(f"{name}:", hold)
+    for item in reader.scan(stream, name):
+        if held:
+            release()
+        yield item
+    is_foreign = held and held[0].cause.startswith((NOT_AN_OBJECT, _UNKNOWN))
+    if reader.knows_form or (len(held) < 2 and not is_foreign):
+        release()
+    else:
+        hint = "" if is_foreign else f" ({held[0]})"
+        report(Problem(name, f"not a supported form{hint}. These are read, as JSON: {READABLE}"))
 
 
-def _read(record: Any, source: str | None, place: str) -> Item:
-    if isinstance(record, list):
-        record = {"messages": record}
-    if record.get("type") != "model_request" and message_lists(record):
-        return read_chat(record, place)
-    if "events" in record or ("schema_version" in record and "type" not in record):
-        return read_export(record, place)
-    if len(record.keys() & _EVENT_KEYS) > 1:
-        return read_event(record, source)
-    raise ValueError(
-        "not an event (timestamp, session_id, agent_id, type), a session export (events) "
-        "or a transcript (a list of messages that have a role)"
-    )
+def read_body(body: bytes, report: Report) -> Iterator[Item]:
+    """The items of a request's body. Unless it is one document, each line stands alone."""
+    reader = _Reader("line ", report)
+    if _IS_DOCUMENT(body):
+        return reader.scan(io.TextIOWrapper(io.BytesIO(body), "utf-8", "surrogateescape"), "body")
+    return reader.split(body)
+
+
+class _Reader:
+    """Reads one file or body. `prefix` and a line's number make a place."""
+
+    def __init__(self, prefix: str, report: Report) -> None:
+        self.knows_form = False
+        self._prefix = prefix
+        self._report = report
+        self._logs = Logs()
+        self._numbered = Copies().numbered
+
+    def scan(self, stream: IO[str], name: str) -> Iterator[Item]:
+        scanner = Scanner(stream, is_row, self._refuse)
+        for record, source in scanner:
+            try:
+                if type(record) is dict and record.keys() >= _EVENT_KEYS:
+                    self.knows_form = True
+                    yield self._numbered(read_event(record, source))
+                else:
+                    yield from self._read(record, source, scanner.place)
+            except ValueError as error:
+                self._refuse(scanner.place, str(error))
+        yield from self._logs.bundles(name, self._report)
+
+    def split(self, body: bytes) -> Iterator[Item]:
+        for number, raw in enumerate(io.BytesIO(body), 1):
+            try:
+                text = raw.decode().strip(" \t\r\n\ufeff")
+                if not text:
+                    continue
+                if text[0] != "{" and not text.startswith("[{"):
+                    raise ValueError(NOT_AN_OBJECT)
+                record, end, source = decode(text)
+                if end < len(text):
+                    raise ValueError("not valid JSON: more text follows the object")
+                if type(record) is dict and record.keys() >= _EVENT_KEYS:
+                    yield self._numbered(read_event(record, source))
+                else:
+                    yield from self._read(record, source, str(number))
+            except UnicodeDecodeError:
+                self._refuse(number, "not UTF-8")
+            except ValueError as error:
+                self._refuse(number, syntax_cause(error))
+        yield from self._logs.bundles("body", self._report)
+
+    def _refuse(self, line: int | str, cause: str) -> None:
+        self._report(Problem(f"{self._prefix}{line}", cause))
+
+    def _read(self, record: Any, source: str | None, line: str) -> Iterator[Item]:
+        """Any record but a whole event line."""
+        knew_form, self.knows_form = self.knows_form, True
+        place = self._prefix + line
+        if isinstance(record, list) and any(map(is_row, record)):
+            rows = Logs()
+            for index, row in enumerate(record):
+                rows.add_row(row, f"messages[{index}]")
+            yield from rows.bundles(place, self._report)
+        elif isinstance(record, list):
+            self.knows_form = knew_form
+            raise ValueError(_UNKNOWN)
+        elif "resourceSpans" in record or "resource_spans" in record:
+            spans = read_document(record, place, self._report)
+            yield from spans  # type: ignore[misc, unused-ignore]
+        elif self._logs.take(record, f"line {line}"):
+            return
+        elif record.get("type") != "model_request" and request_in(record):
+            yield read_chat(record, place)
+        elif is_export(record):
+            yield read_export(record, place)
+        elif _is_meant_as_event(record):
+            yield read_event(record, source)
+        else:
+            self.knows_form = knew_form
+            raise ValueError(_UNKNOWN)
+
+
+def _is_meant_as_event(record: Payload) -> bool:
+    """Other logs have a `timestamp` and a `type` too, and it would mislead to ask them for more."""
+    return len(record.keys() & _EVENT_KEYS) > (1 if string(record, "type") in EVENT_TYPES else 2)

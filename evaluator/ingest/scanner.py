@@ -12,6 +12,7 @@ from typing import IO, Any
 from ..jsontext import decode
 
 MAX_RECORD_CHARS = 64 * 1024 * 1024
+NOT_AN_OBJECT = "not a JSON object"
 _CHUNK = 64 * 1024
 _CUT_SHORT = "not valid JSON: it is cut short"
 # These match the empty string, so they never give None.
@@ -85,7 +86,7 @@ class Scanner:
                         yield value, source
                     self._start = end
                 else:
-                    raise ValueError("not a JSON object")
+                    raise ValueError(NOT_AN_OBJECT)
             except ValueError as error:
                 damaged = True
                 self._skip(error)

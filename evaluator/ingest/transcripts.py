@@ -1,58 +1,64 @@
-"""Chat transcripts in OpenAI or Anthropic form, turned into the events of one session."""
+"""A record that holds a conversation's messages, turned into the events of one session."""
 
 import hashlib
-import re
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import accumulate
 from typing import Any
 
-from ..jsontext import canonical, decode, storable_json
+from ..jsontext import canonical, storable_json
 from ..text import shorten
-from ..times import SECOND, now, parse_time, to_micros
+from ..times import now
 from ..trace.events import Bundle, Event, Header
-from ..trace.payloads import Payload, as_text, string, text_of
+from ..trace.messages import is_item, is_message, is_whole, read_content, time_of, usage_of
+from ..trace.payloads import Payload, as_text, first, string
 from .event_lines import DEFAULT_ENVIRONMENT, name_of
+from .forms import form_of
+from .transcript_steps import Said, Step, read_turns, steps_of, whole_replies
 
 DEFAULT_AGENT = "chat"
-_FAILED = re.compile(r"\s*(?:Error:|Traceback \(most recent call last\))").match
-_ROLES = {
-    **{role: role for role in ("system", "user", "assistant", "tool")},
-    "developer": "system",
-    "human": "user",
-    "ai": "assistant",
-    "model": "assistant",
-    "function": "tool",
-}
-
-Step = tuple[int, str, Payload]  # The message's index, the event's type and its fields.
 
 
-def is_message(value: Any) -> bool:
-    return isinstance(value, dict) and "role" in value and not message_lists(value)
-
-
-def message_lists(record: dict[str, Any]) -> list[str]:
-    """The keys of the record's lists of objects that have a role."""
+def message_lists(record: Payload) -> list[str]:
+    """The keys of the record's lists of messages."""
     return [
         key
         for key, value in record.items()
-        if isinstance(value, list) and any(isinstance(m, dict) and "role" in m for m in value)
+        if isinstance(value, list)
+        # A message's own parts may be spelled like items of the Responses API.
+        and any(is_message(it) or (is_item(it) and key in ("input", "output")) for it in value)
     ]
 
 
-def read_chat(record: dict[str, Any], place: str) -> Bundle:
-    key, *others = message_lists(record)
-    if others:
-        keys = " and ".join(repr(shorten(name, 40)) for name in (key, *others[:3]))
-        raise ValueError(f"{keys} are each a list of messages; keep one, or nest the others")
-    messages = record[key]
-    for index, message in enumerate(messages):
-        if not isinstance(message, dict) or not _role(message):
-            raise ValueError(
-                f"{shorten(key, 40)}[{index}]: expected a message whose role is system, user, "
-                "assistant or tool"
-            )
+def request_in(record: Payload) -> Payload | None:
+    """What holds the messages: the record itself, or the body of the request that it logs."""
+    for holder in (record, record.get("request"), record.get("body")):
+        body = holder.get("body", holder) if isinstance(holder, dict) else None
+        for fields in (holder, body):
+            if isinstance(fields, dict) and (message_lists(fields) or _asks(fields, record)):
+                return fields
+    return None
+
+
+def _asks(request: Payload, record: Payload) -> bool:
+    """The Responses API also takes its input as one string."""
+    return isinstance(request.get("input"), str) and is_whole(record.get("response", record))
+
+
+def read_chat(
+    record: Payload, place: str, form: str = "", places: list[str] | None = None
+) -> Bundle:
+    """`places` name the messages in errors, where their index would not."""
+    request = request_in(record) or record
+    key = _messages_key(request)
+    messages = request[key]
+    if isinstance(messages, str):
+        messages = [{"role": "user", "content": messages}]
+    places = places or [f"{shorten(key, 40)}[{index}]" for index in range(len(messages))]
+    said = list(read_turns(zip(places, messages, strict=True)))
+    error = None if key == "output" else _add_reply(said, record)
+    started_at, ended_at = _set_times(said, record)
+    said = whole_replies(said)
+    replies = [turn for turn, _ in said if turn.role == "assistant"]
+    if replies and not any(turn.usage for turn in replies):
+        replies[-1].usage = usage_of(record.get("usage"))
 
     id_key = next((k for k in ("session_id", "id") if record.get(k) not in (None, "")), None)
     metadata = {name: value for name, value in record.items() if name not in (key, id_key)}
@@ -62,18 +68,68 @@ def read_chat(record: dict[str, Any], place: str) -> Bundle:
     agent_id = name_of(string(record, "agent_id") or DEFAULT_AGENT, "agent_id")
     environment = name_of(string(record, "environment") or DEFAULT_ENVIRONMENT, "environment")
 
-    asked = (text_of(m.get("content")) for m in messages if _role(m) == "user")
-    start = {"goal": next(filter(None, asked), None), "metadata": metadata}
-    steps = [(0, "agent_start", start), *_steps(messages, record), (-1, "agent_end", {})]
-    times = _times(messages, record)
+    goal = next((turn.text for turn, _ in said if turn.role == "user" and turn.text), None)
+    steps = [
+        Step(started_at, "agent_start", {"goal": goal, "metadata": metadata}),
+        *steps_of(said, string(request, "model"), _system(request, key)),
+        *([Step(ended_at, "error", {"message": error})] if error else []),
+        Step(ended_at, "agent_end", {}),
+    ]
     names = {"session_id": session_id, "agent_id": agent_id, "environment": environment}
     events = []
-    for index, kind, fields in _name_results(steps):
+    for at, kind, fields in steps:
         payload = {**names, "type": kind, **{k: v for k, v in fields.items() if v is not None}}
         text = storable_json(payload)
-        events.append(Event(session_id, agent_id, environment, kind, times[index], text, payload))
-    header = Header(session_id, agent_id, environment, times[0], times[-1])
-    return Bundle(place, header, events, is_transcript=True)
+        events.append(Event(session_id, agent_id, environment, kind, at, text, payload))
+    header = Header(session_id, agent_id, environment, started_at, ended_at)
+    return Bundle(place, header, events, is_transcript=True, form=form or form_of(messages))
+
+
+def _messages_key(request: Payload) -> str:
+    keys = message_lists(request)
+    if keys in ([], ["output"]) and isinstance(request.get("input"), str):
+        return "input"
+    if len(keys) > 1 and "output" in keys:
+        keys.remove("output")  # It is the reply.
+    if len(keys) > 1:
+        listed = " and ".join(repr(shorten(name, 40)) for name in keys[:4])
+        raise ValueError(f"{listed} are each a list of messages; keep one, or nest the others")
+    return keys[0] if keys else "messages"
+
+
+def _add_reply(said: list[Said], record: Payload) -> str | None:
+    """Add the model's reply, where it is logged beside the request. Returns the API's error."""
+    last = said[-1].turn if said and said[-1].turn.role == "assistant" else None
+    reply = first(record, ("response", "completion"))
+    if reply is None and not is_message(record) and is_whole(record):
+        reply = record
+    elif isinstance(reply, str) and not last:
+        reply = {"content": reply}
+    if not isinstance(reply, dict):
+        return None
+    if isinstance(reply.get("body"), dict):  # A line of a batch's results.
+        reply = reply["body"]
+    if not is_whole(reply):
+        if reply.get("error"):
+            return as_text(reply["error"])
+        if last or not reply:
+            return None
+        if not reply.keys() & {"content", "text", "tool_calls"}:
+            raise ValueError("response: not the reply of a known API")
+        reply = {"role": "assistant", **reply}
+    for new in read_turns([("response", reply)]):
+        if last and (last.text, last.calls) == (new.turn.text, new.turn.calls):
+            last.usage, last.model = last.usage or new.turn.usage, last.model or new.turn.model
+        else:
+            said.append(new)
+    return None
+
+
+def _system(request: Payload, key: str) -> Any:
+    if instruction := first(request, ("systemInstruction", "system_instruction")):
+        parts = instruction.get("parts") if isinstance(instruction, dict) else instruction
+        return read_content(parts, "system").text
+    return request.get("system") or (request.get("instructions") if key == "input" else None)
 
 
 def _derived_id(messages: list[Any], metadata: Payload) -> str:
@@ -84,128 +140,11 @@ def _derived_id(messages: list[Any], metadata: Payload) -> str:
     return f"chat-{hashlib.sha256(content.encode()).hexdigest()[:16]}"
 
 
-def _role(message: Payload) -> str:
-    return _ROLES.get((string(message, "role") or "").strip().lower(), "")
-
-
-def _steps(messages: list[Payload], record: Payload) -> Iterator[Step]:
-    """Each message appears once: a request carries only what is new to the model."""
-    model, system = string(record, "model"), record.get("system")
-    unsent: list[Payload] = []
-    last_unsent = 0
-
-    def request() -> Iterator[Step]:
-        nonlocal system, unsent
-        if unsent:
-            fields = {"model": model, "system": system, "messages": unsent}
-            system, unsent = None, []
-            yield last_unsent, "model_request", fields
-
-    for index, message in enumerate(messages):
-        role, content = _role(message), message.get("content")
-        if role == "assistant":
-            yield from request()
-            yield index, "model_response", _response(message, model)
-            yield from ((index, "tool_use", call) for call in _calls(message))
-        for result in _results(message, role):
-            yield from request()
-            yield index, "tool_result", result
-        if role not in ("assistant", "tool"):
-            if isinstance(content, list):
-                content = [block for block in content if not _is_block(block, "tool_result")]
-            if content:
-                unsent.append({"role": role, "content": content})
-                last_unsent = index
-    yield from request()
-
-
-def _name_results(steps: list[Step]) -> list[Step]:
-    """Results often name no tool. Where an id's calls since the last response agree, they do."""
-    names: dict[str, Any] = {}
-    for _, kind, fields in steps:
-        if kind == "model_response":
-            names = {}
-        elif kind == "tool_use":
-            call_id, name = str(fields["tool_call_id"]), fields["tool_name"]
-            names[call_id] = name if names.get(call_id, name) == name else None
-        elif kind == "tool_result":
-            fields["tool_name"] = fields["tool_name"] or names.get(str(fields["tool_call_id"]))
-    return steps
-
-
-def _is_block(block: Any, kind: str) -> bool:
-    return isinstance(block, dict) and block.get("type") == kind
-
-
-def _blocks(message: Payload, kind: str) -> list[Payload]:
-    content = message.get("content")
-    return [b for b in content if _is_block(b, kind)] if isinstance(content, list) else []
-
-
-def _object(value: Any) -> Payload:
-    return value if isinstance(value, dict) else {}
-
-
-def _response(message: Payload, model: str | None) -> Payload:
-    usage = _object(message.get("usage"))
-    return {
-        "role": "assistant",
-        "model": string(message, "model") or model,
-        "content": text_of(message.get("content")) or string(message, "refusal"),
-        "input_tokens": usage.get("input_tokens", usage.get("prompt_tokens")),
-        "output_tokens": usage.get("output_tokens", usage.get("completion_tokens")),
-    }
-
-
-def _calls(message: Payload) -> Iterator[Payload]:
-    listed = message.get("tool_calls")
-    calls = [*_blocks(message, "tool_use"), *(listed if isinstance(listed, list) else [])]
-    if message.get("function_call"):
-        calls.append(message["function_call"])
-    for call in map(_object, calls):
-        function = _object(call.get("function") or call.get("custom")) or call
-        arguments = next(
-            (function[k] for k in ("arguments", "input", "args") if k in function), None
-        )
-        if isinstance(arguments, str):
-            with suppress(ValueError):  # Models do write broken arguments; those stay text.
-                parsed, end, _ = decode(text := arguments.strip() or "{}")
-                storable_json([[parsed]])
-                arguments = parsed if end == len(text) else arguments
-        yield {
-            "tool_name": function.get("name"),
-            "tool_call_id": call.get("id"),
-            "input": arguments,
-        }
-
-
-def _results(message: Payload, role: str) -> Iterator[Payload]:
-    for result in _blocks(message, "tool_result") or ([message] if role == "tool" else []):
-        content = result.get("content")
-        text = text_of(content) or as_text(content)
-        failed = result.get("is_error") or _FAILED(text)
-        only_text = isinstance(content, list) and all(_is_block(b, "text") for b in content)
-        yield {
-            "tool_name": result.get("name"),
-            "tool_call_id": result.get("tool_call_id", result.get("tool_use_id")),
-            **(
-                {"error": text or "error"} if failed else {"output": text if only_text else content}
-            ),
-        }
-
-
-def _times(messages: list[Payload], record: Payload) -> list[int]:
+def _set_times(said: list[Said], record: Payload) -> tuple[int, int]:
     """Each message's own time if all have one. Otherwise one instant, so no duration is made up."""
-    known = [at for message in messages if (at := _time(message)) is not None]
-    if len(known) == len(messages):
-        return list(accumulate(known, max))
-    return [_time(record) or next(iter(known), None) or now()] * len(messages)
-
-
-def _time(fields: Payload) -> int | None:
-    value = fields.get("timestamp") or fields.get("created_at") or fields.get("started_at")
-    if isinstance(value, (int, float)) and 1e9 < value < 1e10:  # Unix seconds, as OpenAI gives.
-        return round(value * SECOND)
-    with suppress(ValueError):
-        return to_micros(parse_time(value)) if isinstance(value, str) else None
-    return None
+    known = [turn.at for turn, _ in said if turn.at is not None]
+    is_timed = 0 < len(known) == len(said)
+    start = latest = known[0] if is_timed else time_of(record) or next(iter(known), None) or now()
+    for turn, _ in said:
+        turn.at = latest = max(latest, turn.at or latest) if is_timed else start
+    return start, latest

@@ -43,6 +43,7 @@ class Event:
     text: str
     payload: Payload
     id: int = 0
+    copy: int = 0  # How many identical lines came before it in its file or body.
 
 
 class Header(NamedTuple):
@@ -63,6 +64,7 @@ class Bundle:
     header: Header
     events: list[Event]
     is_transcript: bool = False
+    form: str = ""  # For people, such as "OpenAI chat".
 
     @property
     def session_id(self) -> str:

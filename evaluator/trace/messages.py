@@ -55,7 +55,7 @@ def read_content(content: Any, role: str) -> Turn:
         return Turn(role, content)
     turn = Turn(role)
     listed = content if isinstance(content, list) else [content]
-    if any(_is_whole(it) for it in listed):
+    if any(is_whole(it) for it in listed):
         return joined(role, [turn for it in listed for turn in read_message(it, role)])
     try:
         add_content(turn, content, "content")
@@ -100,7 +100,8 @@ def time_of(fields: Payload) -> int | None:
     return None
 
 
-def _is_whole(value: Any) -> bool:
+def is_whole(value: Any) -> bool:
+    """Whether the value is a message, or the body of a reply from a model's API."""
     return is_message(value) or (isinstance(value, dict) and _replied(value) is not None)
 
 

@@ -1,0 +1,90 @@
+import json
+
+from evaluator.scoring import Session
+
+from ..test_readers import HELLO, read
+from .test_transcripts import payloads
+
+
+def log(*lines):
+    requests, problems = read("\n".join(map(json.dumps, lines)))
+    return [Session(request) for request in requests], problems
+
+
+def claude(number, role, content, usage=None, **fields):
+    message = {"role": role, "content": content, **({"id": "m", "usage": usage} if usage else {})}
+    return {"type": role, "sessionId": "s", "uuid": str(number), "message": message, **fields}
+
+
+def codex(kind, **payload):
+    return {"timestamp": "2026-05-01T12:00:00Z", "type": kind, "payload": payload}
+
+
+def test_a_claude_code_reply_is_one_however_its_lines_fall():
+    usage = {"input_tokens": 100, "output_tokens": 1}
+    uses = [[{"type": "tool_use", "id": it, "name": "Bash", "input": {}}] for it in "ab"]
+    results = [[{"type": "tool_result", "tool_use_id": it, "content": "ok"}] for it in "ab"]
+    (session,), problems = log(
+        {"type": "summary", "summary": "Tidying", "leafUuid": "9"},
+        {"type": "file-history-snapshot", "snapshot": {}},
+        claude(0, "user", "Caveat", isMeta=True),
+        claude(1, "user", "hi"),
+        claude(1, "user", "hi"),
+        {"type": "system", "sessionId": "s", "uuid": "x", "content": "A hook ran"},
+        {"type": "new-setting", "sessionId": "s", "color": "red"},
+        claude(2, "assistant", uses[0], usage),
+        claude(3, "user", results[0]),
+        claude(4, "assistant", uses[1], {**usage, "output_tokens": 20}),
+        claude(5, "user", results[1], toolUseResult={"interrupted": True}),
+    )
+    assert (problems, session.tokens, len(payloads(session, "model_response"))) == ([], 120, 1)
+    assert [call.ok for call in session.tool_calls] == [True, False]
+    assert [it.text for it in session.conversation if it.role == "user"] == ["hi"]
+
+
+def test_a_claude_code_sub_agent_is_a_session_of_its_own():
+    lines = claude(1, "user", "hi"), claude(2, "user", "look", isSidechain=True, agentId="a1")
+    assert [it.session_id for it in log(*lines)[0]] == ["s", "s:a1"]
+
+
+def test_an_unknown_line_that_could_be_a_call_refuses_its_conversation():
+    unknown = {"type": "action", "sessionId": "s", "run": {"name": "drop"}}
+    cause = "f: line 2: an item of type 'action' is not understood"
+    assert log(claude(1, "user", "hi"), unknown) == ([], [cause])
+    assert log(codex("session_meta", id="s"), codex("action", name="drop")) == ([], [cause])
+
+
+def test_codex_counts_each_reply_once():
+    def count(total):
+        usage = {"input_tokens": 100, "cached_input_tokens": 60, "output_tokens": 20}
+        info = {"last_token_usage": usage, "total_token_usage": {"total_tokens": total}}
+        return codex("event_msg", type="token_count", info=info)
+
+    (session,), problems = log(
+        codex("session_meta", id="s"),
+        codex("response_item", role="user", content="<environment_context>"),
+        codex("turn_context", model="m"),
+        codex("response_item", **HELLO[0]),
+        codex("event_msg", type="user_message", message="hi"),
+        codex("response_item", type="reasoning", summary=[{"type": "summary_text", "text": "hm"}]),
+        codex("response_item", type="function_call", call_id="c", name="shell", arguments="{}"),
+        count(120),
+        codex("response_item", type="function_call_output", call_id="c", output="ok"),
+        codex("response_item", **HELLO[1]),
+        count(120),
+        count(240),
+    )
+    assert (problems, session.tokens, payloads(session, "agent_start")[0]["goal"]) == (
+        [],
+        240,
+        "hi",
+    )
+    replies = [(it["model"], it.get("thinking")) for it in payloads(session, "model_response")]
+    assert replies == [("m", "hm"), ("m", None)]
+
+
+def test_rows_are_grouped_by_conversation_in_lines_or_in_a_list():
+    rows = [{**message, "session_id": name} for message in HELLO for name in "ab"]
+    for sessions, problems in (log(*rows), log(rows)):
+        assert [(it.session_id, len(it.conversation)) for it in sessions] == [("a", 2), ("b", 2)]
+        assert problems == []
