@@ -2,7 +2,8 @@
 
 import re
 
-from ..trace.payloads import as_text, summary_of
+from ..trace.one_line import summary_of
+from ..trace.payloads import as_text
 from .session import Session
 
 # Our delimiter, and the special tokens with which a transcript could end the user's turn.

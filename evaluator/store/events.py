@@ -5,7 +5,8 @@ import json
 from ..db import Transaction
 from ..times import format_time, from_micros
 from ..trace.failure import error_of
-from ..trace.payloads import amount, string, summary_of
+from ..trace.one_line import summary_of
+from ..trace.payloads import amount, string
 from ..wire import AgentEvent
 from .filters import Filter, Page
 from .results import Json

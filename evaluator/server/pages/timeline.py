@@ -11,7 +11,8 @@ from ...trace.conversation import Message, messages_of, turns_of
 from ...trace.events import Header
 from ...trace.failure import error_of
 from ...trace.lifecycle import agent_of
-from ...trace.payloads import ENVELOPE, amount, as_text, string, summary_of
+from ...trace.one_line import summary_of
+from ...trace.payloads import ENVELOPE, amount, as_text, string
 from ...wire import AgentEvent
 from .markup import Markup, h
 
