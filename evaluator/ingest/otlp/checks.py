@@ -15,6 +15,7 @@ MAX_SPANS = 100_000
 MAX_NESTING = 32  # Of arrays and maps within one attribute.
 TOO_DEEP = f"an attribute is nested deeper than {MAX_NESTING} levels"
 STATUS_ERROR = 2
+DROPPED = "otel.dropped_attributes_count"  # The standard name of that field as an attribute.
 
 _is_hex = re.compile("[0-9a-f]*").fullmatch
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...trace.events import Problem
 from ...trace.spans import Attributes, Span
-from .checks import MAX_NESTING, STATUS_ERROR, TOO_DEEP, read_each
+from .checks import DROPPED, MAX_NESTING, STATUS_ERROR, TOO_DEEP, read_each
 
 Record = dict[str, Any]
 
@@ -32,6 +32,9 @@ def _encoded_spans(record: Record) -> Iterator[tuple[Any, Attributes, str]]:
 def _span(span: Any, resource: Attributes, scope: str) -> Span:
     if type(span) is not dict:
         raise ValueError("not a JSON object")
+    attributes = _map(span, "attributes", 0)
+    if dropped := _number(span, "droppedAttributesCount", int):
+        attributes[DROPPED] = dropped
     status = _field(span, "status", dict)
     failed = status.get("code") in (STATUS_ERROR, str(STATUS_ERROR), "STATUS_CODE_ERROR")
     return Span(
@@ -42,7 +45,7 @@ def _span(span: Any, resource: Attributes, scope: str) -> Span:
         _micros(span, "startTimeUnixNano"),
         _micros(span, "endTimeUnixNano"),
         _field(status, "message", str) if failed else None,
-        _map(span, "attributes", 0),
+        attributes,
         [
             [_micros(each, "timeUnixNano"), _field(each, "name", str), _map(each, "attributes", 0)]
             for each in _objects(span, "events")

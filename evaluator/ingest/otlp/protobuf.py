@@ -4,17 +4,22 @@ import math
 import struct
 from base64 import b64encode
 from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from typing import Any
 
 from ...trace.events import Problem
 from ...trace.spans import Attributes, Span
-from .checks import MAX_NESTING, STATUS_ERROR, TOO_DEEP, read_each
+from .checks import DROPPED, MAX_NESTING, STATUS_ERROR, TOO_DEEP, read_each
 
 VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
 
 
 def tag(number: int, wire_type: int = BYTES) -> int:
     return number << 3 | wire_type
+
+
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
 # The fields that are read, from opentelemetry/proto/trace/v1/trace.proto and common.proto.
@@ -24,7 +29,7 @@ _SCOPE, _SPAN = tag(1), tag(2)
 _SCOPE_NAME = _RESOURCE_ATTRIBUTE = _ITEM = tag(1)
 _TRACE_ID, _SPAN_ID, _PARENT_ID, _NAME = tag(1), tag(2), tag(4), tag(5)
 _START, _END = tag(7, FIXED64), tag(8, FIXED64)
-_ATTRIBUTE, _EVENT, _STATUS = tag(9), tag(11), tag(15)
+_ATTRIBUTE, _DROPPED, _EVENT, _STATUS = tag(9), tag(10, VARINT), tag(11), tag(15)
 _EVENT_TIME, _EVENT_NAME, _EVENT_ATTRIBUTE = tag(1, FIXED64), tag(2), tag(3)
 _STATUS_MESSAGE, _STATUS_CODE = tag(2), tag(3, VARINT)
 _KEY, _VALUE = tag(1), tag(2)
@@ -36,7 +41,7 @@ _CUT_SHORT = "not valid protobuf: a field is cut short"
 
 def read_protobuf(body: bytes, place: str, report: Callable[[Problem], None]) -> Iterator[Span]:
     """The spans of a body. A bad body raises ValueError, and a bad span is reported."""
-    return read_each(_encoded_spans(body), _span, place, report)
+    return read_each(_encoded_spans(body), partial(_span, {}), place, report)
 
 
 def _encoded_spans(body: bytes) -> Iterator[tuple[bytes, Attributes, str]]:
@@ -49,17 +54,24 @@ def _encoded_spans(body: bytes) -> Iterator[tuple[bytes, Attributes, str]]:
                 yield span, resource, name
 
 
-def _span(data: bytes, resource: Attributes, scope: str) -> Span:
+def _span(
+    seen: dict[bytes, tuple[str, Any]], data: bytes, resource: Attributes, scope: str
+) -> Span:
+    """`seen` has the attributes read so far, since the spans of a body repeat many."""
     attributes: Attributes = {}
     events = []
     fields: dict[int, Any] = {}
     for field, value in _fields(data):
         if field == _ATTRIBUTE:
-            key, attributes[key] = _pair(value, 0)
+            if (pair := seen.get(value)) is None:
+                pair = seen[value] = _pair(value, 0)
+            attributes[pair[0]] = pair[1]
         elif field == _EVENT:
             events.append(_event(value))
         else:
             fields[field] = value
+    if dropped := fields.get(_DROPPED):
+        attributes[DROPPED] = dropped
     status = dict(_fields(fields.get(_STATUS, b"")))
     failed = status.get(_STATUS_CODE) == STATUS_ERROR
     return Span(
@@ -88,22 +100,25 @@ def _map(data: bytes, field: int, depth: int) -> Attributes:
 
 
 def _pair(data: bytes, depth: int) -> tuple[str, Any]:
-    # Most of a body is a short key and then a string, which is read here without a walk.
-    size = len(data)
-    if size > 5 and data[0] == _KEY and (at := data[1] + 2) < 130 and at + 3 < size:
-        rest = size - at
-        if rest < 130:
-            head = (_VALUE, rest - 2, _STRING, rest - 4)
-            if (data[at], data[at + 1], data[at + 2], data[at + 3]) == head:
-                return data[2:at].decode(errors="replace"), data[at + 4 :].decode(errors="replace")
-        elif data[at] == _VALUE:
-            length, start = _varint(data, at + 1)
-            if start + length == size and data[start] == _STRING:
-                length, start = _varint(data, start + 1)
-                if start + length == size:
-                    return _text(data[2:at]), _text(data[start:])
+    # Most of a body is a short key and then a string, whose first bytes follow from its size.
+    if len(data) > 2 and data[0] == _KEY and (at := data[1] + 2) < 130:
+        head = _string_head(len(data) - at)
+        if head and data.startswith(head, at):
+            text = data[at + len(head) :]
+            return data[2:at].decode("utf-8", "replace"), text.decode("utf-8", "replace")
     fields = dict(_fields(data))
     return _text(fields.get(_KEY, b"")), _value(fields.get(_VALUE, b""), depth)
+
+
+@lru_cache(maxsize=4096)
+def _string_head(size: int) -> bytes:
+    """How a value of this many bytes begins if it is a string. Empty if none has that size."""
+    for length in range(size - 4, max(size - 12, -1), -1):
+        inner = bytes([_STRING]) + varint(length)
+        head = bytes([_VALUE]) + varint(len(inner) + length) + inner
+        if len(head) + length == size:
+            return head
+    return b""
 
 
 def _value(data: bytes, depth: int) -> Any:
@@ -149,17 +164,20 @@ def _fields(data: bytes) -> Iterator[tuple[int, Any]]:
         field = data[at]
         at += 1
         if field > 127:
-            field, at = _varint(data, at - 1)
+            field, at = _read_varint(data, at - 1)
         wire_type = field & 7
         if field < 8:
             raise ValueError("not valid protobuf: a field has the number 0")
         if wire_type == BYTES:
             if at < size and (length := data[at]) < 128:
                 at += 1
+            elif at + 1 < size and data[at + 1] < 128:
+                length += (data[at + 1] << 7) - 128
+                at += 2
             else:
-                length, at = _varint(data, at)
+                length, at = _read_varint(data, at)
         elif wire_type == VARINT:
-            number, at = _varint(data, at)
+            number, at = _read_varint(data, at)
             yield field, number
             continue
         elif wire_type in (FIXED64, FIXED32):
@@ -173,7 +191,7 @@ def _fields(data: bytes) -> Iterator[tuple[int, Any]]:
         at = end
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
+def _read_varint(data: bytes, at: int) -> tuple[int, int]:
     """The number at a place, and the place after it."""
     number = shift = 0
     for byte in data[at : at + 10]:

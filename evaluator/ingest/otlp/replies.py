@@ -1,7 +1,7 @@
 """What an exporter is told, in the encoding of its request."""
 
 from ...jsontext import dumps
-from .protobuf import VARINT, tag
+from .protobuf import VARINT, tag, varint
 
 
 def export_reply(rejected: int, message: str, protobuf: bool) -> bytes:
@@ -9,7 +9,7 @@ def export_reply(rejected: int, message: str, protobuf: bool) -> bytes:
     if not rejected and not message:
         return b"" if protobuf else b"{}"
     if protobuf:
-        return _field(1, _varint(tag(1, VARINT)) + _varint(rejected) + _text(2, message))
+        return _field(1, varint(tag(1, VARINT)) + varint(rejected) + _text(2, message))
     partial = {"rejectedSpans": str(rejected), "errorMessage": message}
     return dumps({"partialSuccess": partial}).encode()
 
@@ -24,8 +24,4 @@ def _text(number: int, text: str) -> bytes:
 
 
 def _field(number: int, data: bytes) -> bytes:
-    return _varint(tag(number)) + _varint(len(data)) + data
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+    return varint(tag(number)) + varint(len(data)) + data
