@@ -183,6 +183,7 @@ LANGCHAIN = Convention(
 )
 
 PYDANTIC_AI = Convention(
+    misnamed=(("execute_tool final_result", ANSWER),),
     cache_read_tokens=("gen_ai.usage.details.cache_read_tokens",),
     cache_write_tokens=("gen_ai.usage.details.cache_write_tokens",),
     arguments=("tool_arguments",),

@@ -14,6 +14,7 @@ from ...trace.failure import failure_of
 from ...trace.messages import Answer, Call, Turn
 from ...trace.payloads import Payload, as_text
 from .attributes import label
+from .checks import DROPPED
 from .conventions import NAMES
 from .details import Leftovers, duration_of, ending_of
 from .history import History
@@ -35,6 +36,7 @@ class _Asked:
     use: Draft
     result: Draft | None = None
     is_claimed: bool = False
+    is_hosted: bool = False  # The provider ran it, and the reply holds its result.
 
 
 @dataclass(slots=True)
@@ -65,7 +67,7 @@ class Dialogue:
         self._asked: list[_Asked] = []
         self._running: dict[Node, ToolSpan] = {}
         self._uncaptured: list[Draft] = []
-        self._has_tool_spans = self._has_unasked_spans = False
+        self._has_content = self._has_tool_spans = self._has_unasked_spans = False
 
     def start_turn(self) -> None:
         self._threads.setdefault(None, _Thread()).history.start_turn()
@@ -80,13 +82,13 @@ class Dialogue:
             self._answer(turn.answers, thread, at)
         instructions = "\n".join(dict.fromkeys(it.text for it in turns if it.role == "system"))
         said = [it for it in turns if it.role in ("user", "assistant") and (it.text or it.media)]
-        is_captured = said or any(it.output is not None for turn in turns for it in turn.answers)
+        self._has_content |= bool(said)
         fields = {
             **_identity(node),
             "system": instructions
             if instructions != self._instructions.get(run.name, "")
             else None,
-            "messages": [_message(turn) for turn in said] if is_captured else None,
+            "messages": [_message(turn) for turn in said] if prompt and self._has_content else None,
         }
         self._instructions[run.name] = instructions
         if unread := [part for turn in turns for part in turn.unread]:
@@ -109,6 +111,8 @@ class Dialogue:
             **ending,
             **self._leftovers.of(node),
         }
+        if DROPPED in node.fields and not ending and not (reply and "output_tokens" in fields):
+            said.unread.append("attributes that were dropped past OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT")
         if said.unread:
             fields.update(unread=said.unread, raw=_raw(node))
         draft = self._add(at, run.name, "model_response", fields)
@@ -116,7 +120,10 @@ class Dialogue:
         if not said.calls and fields["stop_reason"] in _STOPPED_FOR_TOOLS:
             self._uncaptured.append(draft)
         self._ask(said.calls, run, at)
+        calls = list(thread.latest)
         self._answer(said.answers, thread, at)
+        for asked in calls:
+            asked.is_hosted = asked.result is not None
 
     def use(self, node: Node, run: Run, at: int) -> None:
         tool = self._running[node] = read_tool_span(node)
@@ -151,13 +158,17 @@ class Dialogue:
             fields = response.fields
             fields.update(thinking=fields["thinking"] or fields["content"], content=text)
 
-    def finish(self) -> None:
-        """Decide which calls come from the messages."""
+    def finish(self, *, is_open: bool) -> None:
+        """Decide which calls come from the messages.
+
+        Beside tool spans, one does only if no span could be its own, and it either has an answer,
+        as a refused call does, or is still running.
+        """
+        running = {asked for thread in self._threads.values() for asked in thread.latest}
         for asked in self._asked:
-            # Beside tool spans, a call counts only if it surely ran with no span: it has an answer,
-            # as a provider's own tool or a refused call does, and no span could be its own.
-            ran_unseen = asked.result is not None and not self._has_unasked_spans
-            if asked.is_claimed or (self._has_tool_spans and not ran_unseen):
+            has_run = asked.result is not None or (is_open and asked in running)
+            has_no_span = asked.is_hosted or (has_run and not self._has_unasked_spans)
+            if asked.is_claimed or (self._has_tool_spans and not has_no_span):
                 for draft in filter(None, (asked.use, asked.result)):
                     draft.is_kept = False
         for draft in () if self._has_tool_spans else self._uncaptured:

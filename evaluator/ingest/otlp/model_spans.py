@@ -1,5 +1,6 @@
 """What a model's span holds, as values for the message reader."""
 
+import re
 from typing import Any
 
 from ...trace.messages import Turn, is_message, read_content, read_message
@@ -7,6 +8,7 @@ from ...trace.payloads import amount
 from ...trace.spans import Attributes
 from ...trace.turns import joined
 from .attributes import first, label, parsed, unflattened
+from .checks import DROPPED
 from .conventions import NAMES, Names
 from .tree import Node
 
@@ -14,6 +16,7 @@ _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "a
 MESSAGE_EVENTS = frozenset({*_EVENT_ROLES, "gen_ai.choice"})
 _SMOLAGENTS_ROLES = {"tool-call": "assistant", "tool-response": "tool"}
 _BLOCK_KEYS = frozenset({"type", "text", "toolUse", "toolResult", "reasoningContent", "image"})
+_opens_as_json = re.compile(r'\s*(?:\[\s*)?\{\s*"').match
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
@@ -24,13 +27,15 @@ def prompt_of(node: Node) -> list[Any] | None:
         for _, name, fields in node.span.events
         if name in _EVENT_ROLES
     ]
-    # An SDK drops attributes past its limit, and then only the request itself may be left.
-    value = value or parsed(first(node.fields, NAMES.input))
+    if not value or DROPPED in node.fields:  # An SDK keeps only so many flattened attributes.
+        value = parsed(first(node.fields, NAMES.input)) or value
     if isinstance(value, dict):  # The whole request.
         value = first(value, ("messages", "contents", "input", "prompt")) or value
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):
+        value = value[0]  # LangChain's batch of one.
     if not value:
         return None
-    if isinstance(value, str) and value.startswith(("[{", '{"')):
+    if isinstance(value, str) and _opens_as_json(value):
         return [{"type": "JSON that is cut short or nested too deeply"}]
     return value if isinstance(value, list) else [value]
 
@@ -54,7 +59,7 @@ def reply_of(node: Node) -> Turn | None:
         value = {"content": text, "tool_calls": parsed(calls), "reasoning": thinking}
     if not (value := value or parsed(first(fields, NAMES.output))):
         return None
-    if isinstance(value, str) and value.startswith(("[{", '{"')):
+    if isinstance(value, str) and _opens_as_json(value):
         return Turn("assistant", unread=["a reply whose JSON is cut short or nested too deeply"])
     messages = value if isinstance(value, list) else [value]
     return joined("assistant", [turn for it in messages for turn in read_message(it, "assistant")])

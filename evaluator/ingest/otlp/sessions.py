@@ -43,7 +43,7 @@ def read_session(session_id: str, spans: list[Span]) -> Bundle:
         if event.type in LIFECYCLE_TYPES
     ).end
     header = Header(session_id, narrator.root, environment, events[0].ts, ended_at)
-    return Bundle(f"trace {nodes[0].span.trace_id}", header, events)
+    return Bundle(f"trace {nodes[0].span.trace_id}", header, events, form="OpenTelemetry spans")
 
 
 class _Narrator:
@@ -68,7 +68,7 @@ class _Narrator:
     def drafts(self) -> list[Draft]:
         for node, is_start, at in moments(self._nodes):
             (self._start if is_start else self._end)(node, self._runs[node], at)
-        self._dialogue.finish()
+        self._dialogue.finish(is_open=any(node.is_stand_in for node in self._nodes))
         return self._drafts
 
     def _start(self, node: Node, run: Run, at: int) -> None:

@@ -33,6 +33,8 @@ def read_tool_span(node: Node) -> ToolSpan:
         agent = re.sub("[^a-z0-9]", "_", node.span.name.removeprefix(_HANDOFF).lower())
         return ToolSpan(f"transfer_to_{agent}", call_id, None, Answer(None, None, agent, None))
     arguments, result = first(fields, NAMES.arguments), first(fields, NAMES.result)
+    if arguments == result == "{}":  # What Google's ADK writes when it captures no content.
+        arguments = result = None
     for _, event, details in node.span.events:
         if event == "gen_ai.tool.message":
             arguments = details.get("content")
