@@ -130,7 +130,7 @@ def test_readers_that_always_overlap_cannot_grow_the_log_without_end(tmp_path, m
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(tmp_path):
     def fill_up():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
 
     path = tmp_path / "a.db"
     put(open_store(path), ended("kept"))

@@ -14,15 +14,10 @@ from evaluator.store.reports import aggregate, scores, usage
 from evaluator.times import DAY, HOUR, SECOND, parse_time, to_micros
 
 from .support.data import START, ended, line, put, realistic
-from .support.operator import export, finish, results
+from .support.operator import export, finish, results, without_ids
 from .support.processes import EXAMPLES
 
 EVERYTHING = Filter("default")
-
-
-def without_ids(body):
-    request = json.loads(body)
-    return {**request, "events": [{**event, "id": 0} for event in request["events"]]}
 
 
 def all_pages(tx, query, wanted, size):
@@ -265,7 +260,7 @@ def test_usage_pairs_calls_across_batches_and_prices_only_what_it_can(db):
         ],
     )
     with db.read() as tx:
-        found = usage.usage(tx, EVERYTHING, {"listed": usage.Price(2, 10)})
+        found = usage.usage(tx, EVERYTHING, {"listed": usage.Price(2, 10, 2, 2)})
     models = found.by("name", "model")
     assert (models["listed"].cost, models["listed"].latency(0.5)) == (pytest.approx(1.003), 3000)
     assert (
@@ -290,7 +285,16 @@ def test_sampled_latencies_leave_the_totals_exact(db, monkeypatch):
 def test_removal_leaves_no_trace_and_spares_the_rest(db):
     def counts():
         with db.read() as tx:
-            tables = ("sessions", "events", "calls", "tags", "evaluations", "scores", "jobs")
+            tables = (
+                "sessions",
+                "events",
+                "payloads",
+                "calls",
+                "tags",
+                "evaluations",
+                "scores",
+                "jobs",
+            )
             return [tx.all(f"SELECT COUNT(*) FROM {table}") for table in tables]
 
     put(db, realistic("old", 10), "other")

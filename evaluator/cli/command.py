@@ -8,21 +8,19 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
-from ..db import Database
+from ..db import Database, DatabaseError
 from ..service import Evaluator
 from ..settings import Settings, parse_org
 from ..store import open_store
+from ..store.refresh import catch_up
 from ..text import listing
-from ..trace.events import Problem
 from ..web.local import LocalClient
-from . import terminal
 
 Parser = argparse.ArgumentParser
 Arguments = argparse.Namespace
-
-_MAX_LISTED = 100
 
 
 class UsageError(Exception):
@@ -31,20 +29,6 @@ class UsageError(Exception):
 
 class Failure(Exception):
     """Exit status 1."""
-
-
-class Problems:
-    """Reports bad input as it is met. Past the first hundred it only counts."""
-
-    def __init__(self) -> None:
-        self.count = 0
-
-    def __call__(self, problem: Problem) -> None:
-        self.count += 1
-        if self.count <= _MAX_LISTED:
-            terminal.warn(str(problem))
-        elif self.count == _MAX_LISTED + 1:
-            terminal.warn("more bad input follows; it is counted but not listed")
 
 
 def runs(parser: Parser, function: Callable[[Arguments], int | None], *examples: str) -> None:
@@ -79,7 +63,7 @@ def add_paths(parser: Parser, count: str) -> None:
         "paths",
         nargs=count,
         metavar="PATH",
-        help="event lines, session exports or chat transcripts: a file, .gz, folder or - (stdin)",
+        help="traces, event lines, transcripts or exports: a file, .gz, folder or - (stdin)",
     )
 
 
@@ -115,7 +99,10 @@ def location(arguments: Arguments) -> str:
 
 
 def store(arguments: Arguments) -> Database:
-    return open_store(location(arguments))
+    db = open_store(location(arguments))
+    with suppress(DatabaseError):  # A full disk must not keep anyone from reading or pruning.
+        catch_up(db, arguments.org)
+    return db
 
 
 def no_such_key(key: str, known: Sequence[str]) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from ..db import Database
 from ..dispatch.watcher import Watcher
-from ..ingest import read_paths
 from ..store.intake import Intake, ingest
+from ..store.refresh import catch_up
 from ..text import listing, plural
 from . import command, terminal
 from .command import Arguments, Parser, UsageError
+from .reading import Reading
 
 
 def define(parser: Parser) -> None:
@@ -55,15 +56,18 @@ def ingest_command(arguments: Arguments) -> int:
 
 def ingest_paths(db: Database, org: str, paths: Sequence[str]) -> tuple[Intake, int]:
     """Also returns how many records were bad."""
-    problems = command.Problems()
+    reading = Reading(paths)
     with terminal.Progress() as progress:
-        items = read_paths(paths, problems)
-        intake = ingest(db, org, items, problems, lambda it: progress.show(f"{it.read:,} events"))
-    return intake, problems.count
+        intake = ingest(
+            db, org, reading, reading.report, lambda it: progress.show(f"{it.read:,} read")
+        )
+        intake.added += catch_up(db, org)
+    reading.say(intake.tally(db))
+    return intake, reading.problems
 
 
 def describe(intake: Intake, skipped: int) -> str:
     text = f"Stored {plural(intake.added, 'new event')}"
-    if intake.read > intake.added:
+    if intake.read > intake.added and not intake.traces:
         text += f"; {intake.read - intake.added:,} known already"
     return f"{text}; {plural(skipped, 'bad record')} left out." if skipped else f"{text}."

@@ -3,20 +3,25 @@
 import argparse
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 
 from ..analysis.summary import Stat, summarize
 from ..builtin import create_app
 from ..dispatch.direct import evaluate_all
-from ..ingest import gather, read_paths
+from ..ingest import gather
+from ..scoring import Session
 from ..settings import Settings
 from ..store.results import Json
 from ..text import listing, plural
+from ..trace.events import Header
+from ..trace.tally import Tally
 from ..web.local import LocalClient
+from ..wire import EvalRequest
 from . import command, tables, terminal
 from .command import Arguments, Failure, Parser
+from .reading import Reading
 
 
 def define(parser: Parser) -> None:
@@ -48,9 +53,9 @@ def define(parser: Parser) -> None:
 
 def score(arguments: Arguments) -> int:
     command.require_paths(arguments.paths)
-    problems = command.Problems()
+    reading = Reading(arguments.paths)
     with redirect_stdout(sys.stderr):  # A scorer's print() must not end up in the JSON.
-        rows = _evaluate(arguments, problems)
+        rows = _evaluate(arguments, reading)
     counts = Counter(row["status"] for row in rows)
     stats = summarize(pair for row in rows for pair in (row["scores"] or {}).items())
 
@@ -63,26 +68,42 @@ def score(arguments: Arguments) -> int:
     if not rows:
         raise Failure(f"no sessions in {listing(arguments.paths)}")
     failures = list(_gate(arguments.fail_under, stats, len(rows) - counts["done"]))
-    if problems.count:
-        failures.append(f"{plural(problems.count, 'bad record')} left out")
+    if reading.problems:
+        failures.append(f"{plural(reading.problems, 'bad record')} left out")
     for failure in failures:
         terminal.warn(f"failed: {failure}")
     return 1 if failures else 0
 
 
-def _evaluate(arguments: Arguments, problems: command.Problems) -> list[Json]:
+def _evaluate(arguments: Arguments, reading: Reading) -> list[Json]:
     client = command.load_app(arguments.app) if arguments.app else LocalClient(create_app().wsgi)
     settings = replace(
         Settings.read("max_poll_duration_secs"), max_attempts=1, polling_interval_secs=1
     )
     with terminal.Progress() as progress:
         progress.show("reading")
-        sessions = gather(read_paths(arguments.paths, problems), problems)
-        total, finished = len(sessions), {}
-        for position, row in evaluate_all(client, sessions, arguments.workers, settings):
+        sessions = gather(reading, reading.report)
+        total, finished, tally = len(sessions), {}, Tally()
+        for position, row in evaluate_all(
+            client, _counted(sessions, tally), arguments.workers, settings
+        ):
             finished[position] = row
             progress.show(f"scored {len(finished):,} of {total:,}")
+    reading.say(tally)
     return [finished[position] for position in range(total)]
+
+
+def _counted(
+    sessions: Iterable[tuple[Header, bytes]], tally: Tally
+) -> Iterator[tuple[Header, bytes]]:
+    for header, body in sessions:
+        session = Session(EvalRequest.from_json(body))
+        tally.sessions += 1
+        for asked in session.model_calls:
+            tally.add("model", asked.error is not None)
+        for call in session.tool_calls + session.stray_results:
+            tally.add("tool", call.error is not None)
+        yield header, body
 
 
 def _floor(text: str) -> tuple[str, float]:

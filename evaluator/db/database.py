@@ -21,6 +21,7 @@ class Database:
         _open.add(self)
         with self.read() as tx:
             current = is_current(tx, schema, self.driver.name)
+        self.was_migrated = not current
         if not current:
             with self.write() as tx:
                 migrate(tx, schema, self.driver.name)

@@ -19,6 +19,7 @@ _LOG_WAIT_SECS = 3
 _TOKENS = {
     "serial": "INTEGER PRIMARY KEY",
     "lasting": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "bytes": "BLOB",
     "clustered": "WITHOUT ROWID",
     "locked": "",
     "skip_locked": "",

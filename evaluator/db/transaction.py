@@ -5,6 +5,7 @@ words that differ are `{tokens}`:
 
     {serial}       an integer primary key that counts up
     {lasting}      the same, but an id is never used again
+    {bytes}        the type of a column of bytes
     {clustered}    after CREATE TABLE: keep the rows in the order of the primary key
     {locked}       after SELECT: lock the rows until the transaction ends
     {skip_locked}  the same, passing over rows that another transaction holds

@@ -22,6 +22,7 @@ from ..db.transaction import LIST_SIZE
 from ..settings import Settings
 from ..store import queue, schedule, sessions, status
 from ..store.queue import Job, Step
+from ..store.refresh import catch_up
 from ..threads import Pool
 from ..times import DAY, SECOND
 from ..wire import MAX_REQUEST_BYTES, EvaluatorConfig
@@ -159,6 +160,8 @@ class Dispatcher:
         free = self._slots - self._jobs_in_flight() if self._trusted and not self._stop_at else 0
         scheduling, beating = now >= self._schedule_at, now >= self._beat_at
         jobs: list[Job] = []
+        if scheduling:
+            catch_up(self._db, only_due=not self._draining)
         with self._db.write() as tx:
             results = queue.record(tx, [self._step(tx, *reply) for reply in self._unrecorded])
             if scheduling:

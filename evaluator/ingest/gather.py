@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..trace.events import Event, Header, Item, Problem, request_bytes
+from ..trace.events import Bundle, Event, Header, Item, Problem, request_bytes
 from ..trace.lifecycle import LIFECYCLE_TYPES
 from ..trace.merge import merge
 from ..trace.running_summary import RunningSummary
+from ..trace.spans import Span
 from ..wire import EvalRequest
 from .files import Report, read_paths
+from .otlp import read_session, session_of
 
 _DROPPED: dict[str, Any] = {}
 
@@ -17,9 +19,21 @@ _DROPPED: dict[str, Any] = {}
 class Gathered:
     """Sessions in order of first appearance. Iterating uses them up, one (header, request) each."""
 
-    def __init__(self, sessions: dict[str, list[Item]], report: Report) -> None:
-        self._sessions = sessions
+    def __init__(self, items: Iterable[Item], report: Report) -> None:
         self._report = report
+        self._sessions: dict[str, list[Event | Bundle]] = {}
+        traces: dict[str, dict[str, Span]] = {}
+        for item in items:
+            if isinstance(item, Span):
+                traces.setdefault(item.trace_id, {})[item.span_id] = item
+            else:
+                self._add(item)
+        by_session: dict[str | None, list[Span]] = {}
+        for trace in traces.values():
+            by_session.setdefault(session_of([*trace.values()]), []).extend(trace.values())
+        for name, spans in by_session.items():
+            if name is not None:
+                self._add(read_session(name, spans))
 
     def __len__(self) -> int:
         return len(self._sessions)
@@ -35,15 +49,15 @@ class Gathered:
             rows = [(e.ts, n, e.type, e.text) for n, e in zip(numbers, events, strict=True)]
             yield header, request_bytes(header, rows)
 
-
-def gather(items: Iterable[Item], report: Report) -> Gathered:
-    sessions: dict[str, list[Item]] = {}
-    for item in items:
-        sessions.setdefault(item.session_id, []).append(item)
+    def _add(self, item: Event | Bundle) -> None:
+        self._sessions.setdefault(item.session_id, []).append(item)
         for event in [item] if isinstance(item, Event) else item.events:
             if event.type not in LIFECYCLE_TYPES:
                 event.payload = _DROPPED  # The text is enough, at a fraction of the memory.
-    return Gathered(sessions, report)
+
+
+def gather(items: Iterable[Item], report: Report) -> Gathered:
+    return Gathered(items, report)
 
 
 def read_sessions(*paths: str | os.PathLike[str]) -> Iterator[EvalRequest]:

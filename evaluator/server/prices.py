@@ -22,8 +22,14 @@ def read_prices(path: str | None) -> dict[str, Price]:
     prices = {}
     for model, entry in listed.items():
         fields = {name.lower(): it for name, it in entry.items()} if isinstance(entry, dict) else {}
-        sent, received = amount(fields, "input"), amount(fields, "output")
-        if sent is None or received is None:
+        for name in fields.keys() - set(Price._fields):
+            raise SettingError(
+                f"EVALUATOR_PRICES: {path}: {model!r} has {name!r}, which is not one of "
+                f"{', '.join(Price._fields)}"
+            )
+        as_input = dict.fromkeys(("cache_read", "cache_write"), fields.get("input"))
+        rates = [amount(as_input | fields, name) for name in Price._fields]
+        if None in rates:
             raise SettingError(f"EVALUATOR_PRICES: {path}: {model!r} does not fit {_FORM}")
-        prices[model] = Price(sent, received)
+        prices[model] = Price._make(rates)
     return prices

@@ -3,8 +3,12 @@
 import os
 
 from ..db import Database
+from .refresh import catch_up
 from .schema import SCHEMA
 
 
 def open_store(location: str | os.PathLike[str]) -> Database:
-    return Database(location, SCHEMA)
+    db = Database(location, SCHEMA)
+    if db.was_migrated:
+        catch_up(db)
+    return db

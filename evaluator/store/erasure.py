@@ -3,16 +3,17 @@
 import json
 
 from ..db import Database, Transaction
-from ..times import HOUR
 from ..trace.running_summary import RunningSummary
-from .intake import tags_of
+from . import changes, traces
 from .sessions import find
 
+# Every table with a `session` column, but for `tags` and `jobs`, which need their own statements.
+SESSION_TABLES = ("evaluations", "attempts", "events", "payloads", "calls")
 _PRUNE_BATCH = 200
 
 
 def delete(tx: Transaction, org: str, session_id: str) -> None:
-    _delete(tx, org, [find(tx, org, session_id, lock=True).key])
+    remove_sessions(tx, org, [find(tx, org, session_id, lock=True).key])
 
 
 def prune(db: Database, org: str, before: int) -> int:
@@ -28,33 +29,25 @@ def prune(db: Database, org: str, before: int) -> int:
             keys = [key for (key,) in tx.all(sql, org=org, before=before)]
             if not keys:
                 return deleted
-            _delete(tx, org, keys)
+            remove_sessions(tx, org, keys)
         deleted += len(keys)
 
 
-def _delete(tx: Transaction, org: str, keys: list[int]) -> None:
-    # Jobs first: a result being recorded on another host then lands before the rest is deleted.
+def remove_sessions(tx: Transaction, org: str, keys: list[int]) -> None:
+    """The caller has locked them."""
+    if not keys:
+        return
+    # Jobs go first, so that a result being recorded on another host lands before the rest goes.
     tx.all("SELECT id FROM jobs WHERE session IN :keys ORDER BY id {locked}", keys=keys)
     tx.run("DELETE FROM jobs WHERE session IN :keys", keys=keys)
-    sql = "SELECT id, started_at, last_event_at, outline FROM sessions WHERE id IN :keys"
-    rows = tx.all(sql, keys=keys)
-    tx.run_each(
-        "DELETE FROM tags WHERE org = :org AND kind = :kind AND name = :name AND session = :key",
-        [
-            {"org": org, "kind": kind, "name": name, "key": key}
-            for key, _, _, outline in rows
-            for kind, name in tags_of(RunningSummary(**json.loads(outline)))
-        ],
-    )
-    tx.run(
-        "DELETE FROM calls WHERE org = :org AND hour BETWEEN :first AND :last AND session IN :keys",
-        org=org,
-        first=min(row[1] for row in rows) // HOUR,
-        last=max(row[2] for row in rows) // HOUR,
-        keys=keys,
-    )
+    rows = tx.all("SELECT id, session_id, outline FROM sessions WHERE id IN :keys", keys=keys)
+    for key, _, outline in rows:
+        changes.remove_tags(tx, org, key, changes.tags_of(RunningSummary(**json.loads(outline))))
+    named, names = "org = :org AND session_id IN :names", [name for _, name, _ in rows]
+    traces.remove(tx, named, org=org, names=names)
+    tx.run(f"DELETE FROM stale_sessions WHERE {named}", org=org, names=names)
     results = "SELECT id FROM evaluations WHERE session IN :keys"
     tx.run(f"DELETE FROM scores WHERE evaluation IN ({results})", keys=keys)
-    for table in ("evaluations", "attempts", "events"):
+    for table in SESSION_TABLES:
         tx.run(f"DELETE FROM {table} WHERE session IN :keys", keys=keys)
     tx.run("DELETE FROM sessions WHERE id IN :keys", keys=keys)

@@ -3,14 +3,15 @@
 import json
 
 from ..db import Transaction
-from ..times import format_time, from_micros
+from ..times import format_time
 from ..trace.failure import error_of
 from ..trace.one_line import summary_of
 from ..trace.payloads import amount, string
 from ..wire import AgentEvent
+from . import payloads
 from .filters import Filter, Page
 from .results import Json
-from .where import Where, id_list
+from .where import Where
 
 
 def list_events(
@@ -22,13 +23,19 @@ def list_events(
     where.any_of("type", wanted.event_types)
     if wanted.errored:
         where.add("v.is_error = 1")
-    # The page is chosen first, so that sorting a long session never carries its payloads.
-    page = where.page(tx, "v.id FROM events v", "ts", limit, cursor, ascending=ascending)
-    found = tx.all(
-        "SELECT v.id, s.session_id, v.agent_id, v.environment, v.type, v.ts, v.payload"
-        f" FROM events v JOIN sessions s ON s.id = v.session WHERE v.id IN ({id_list(page.rows)})"
+    select = (
+        "v.session, v.id, (SELECT session_id FROM sessions s WHERE s.id = v.session),"
+        " v.agent_id, v.environment, v.type, v.ts FROM events v"
     )
-    found.sort(key=lambda row: (row[5], row[0]), reverse=not ascending)
+    page = where.page(tx, select, "ts", limit, cursor, ascending=ascending)
+    by_session: dict[int, list[int]] = {}
+    for session, number, *_ in page.rows:
+        by_session.setdefault(session, []).append(number)
+    found = {
+        record.id: json.loads(record.text)
+        for session, ids in by_session.items()
+        for record in payloads.pick(tx, session, ids)
+    }
     rows = [
         {
             "id": number,
@@ -37,9 +44,9 @@ def list_events(
             "environment": environment,
             "event_type": kind,
             "ts": format_time(ts),
-            "payload": json.loads(payload),
+            "payload": found[number],
         }
-        for number, session_id, agent_id, environment, kind, ts, payload in found
+        for _, number, session_id, agent_id, environment, kind, ts in page.rows
     ]
     return Page(rows, page.next_cursor)
 
@@ -60,14 +67,9 @@ def summary_row(event: Json) -> Json:
 
 def timeline(tx: Transaction, session: int, start: int, count: int) -> list[AgentEvent]:
     """`count` of a session's events, after the first `start`."""
-    rows = tx.all(
-        "SELECT id, ts, type, payload FROM events WHERE session = :session"
-        " ORDER BY ts, id LIMIT :count OFFSET :start",
-        session=session,
-        count=count,
-        start=start,
-    )
-    return [AgentEvent(n, from_micros(ts), kind, json.loads(text)) for n, ts, kind, text in rows]
+    sql = "SELECT id FROM events WHERE session = :key ORDER BY ts, id LIMIT :count OFFSET :start"
+    ids = [number for (number,) in tx.all(sql, key=session, count=count, start=start)]
+    return payloads.as_events(payloads.pick(tx, session, ids))
 
 
 def position(tx: Transaction, session: int, event: int) -> int:

@@ -1,72 +1,60 @@
-"""The numbers of model and tool calls, worked out once as their events come in."""
+"""The numbers of a session's calls, worked out from the whole of it as its scorers see it."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
-from ..db import Row
+from ..db import Row, Transaction, chunks
 from ..text import clip_bytes
-from ..times import HOUR
-from ..trace.events import Event
-from ..trace.failure import error_of
+from ..trace.calls import ToolCall, tool_calls_of
+from ..trace.conversation import turns_of
+from ..trace.events import Header
+from ..trace.model_calls import TOKEN_KINDS, model_calls_of
 from ..trace.payloads import amount
+from ..trace.tally import Tally
+from ..wire import AgentEvent
 
-CALL_COLUMNS = (
-    "seq, hour, ts, agent_id, environment, kind, name, is_error,"
-    " duration_ms, input_tokens, output_tokens, cost_usd"
-)
-# By event type: the kind of call, the fields of its name and id, and whether the event opens it.
-_TYPES = {
-    "model_request": ("model", "model", "request_id", True),
-    "model_response": ("model", "model", "request_id", False),
-    "tool_use": ("tool", "tool_name", "tool_call_id", True),
-    "tool_result": ("tool", "tool_name", "tool_call_id", False),
-}
-_MAX_WAITING = 64
+_COLUMNS = f"session, number, kind, name, outcome, duration_ms, cost_usd, {', '.join(TOKEN_KINDS)}"
+_NO_TOKENS = (None,) * len(TOKEN_KINDS)
 
 
-def call_rows(events: list[Event], first_seq: int, waiting: dict[str, Any]) -> list[Row]:
-    """A row for each response and result. `waiting` carries open calls from batch to batch."""
-    rows: list[Row] = []
-    for seq, event in enumerate(events, first_seq):
-        if event.type not in _TYPES:
-            continue
-        kind, name_field, id_field, opens = _TYPES[event.type]
-        payload, ts = event.payload, event.ts
-        call = f"{kind} {event.agent_id} {payload.get(id_field)}"
-        name = payload.get(name_field)
-        name = _column(name) if type(name) is str else ""
-        if opens:
-            waiting[call] = (ts, name)
-            continue
-        began, called = waiting.pop(call, (ts, ""))
-        duration = amount(payload, "duration_ms")
-        if duration is None and began < ts:
-            duration = (ts - began) / 1000
-        tokens_in = tokens_out = None
-        if kind == "model":
-            tokens_in, tokens_out = (
-                amount(payload, "input_tokens"),
-                amount(payload, "output_tokens"),
-            )
-        rows.append(
-            (
-                seq,
-                ts // HOUR,
-                ts,
-                event.agent_id,
-                event.environment,
-                kind,
-                name or called,
-                0 if error_of(event.type, payload) is None else 1,
-                duration,
-                None if tokens_in is None else int(tokens_in),
-                None if tokens_out is None else int(tokens_out),
-                amount(payload, "cost_usd"),
-            )
-        )
-    for call in list(waiting)[:-_MAX_WAITING]:
-        del waiting[call]
-    return rows
+def add(tx: Transaction, sessions: Iterable[tuple[int, Header, list[AgentEvent]]]) -> None:
+    rows = [
+        (key, number, *call)
+        for key, header, events in sessions
+        for number, call in enumerate(_calls(events, header.agent_id))
+    ]
+    tx.insert("calls", _COLUMNS, rows)
+
+
+def remove(tx: Transaction, keys: list[int]) -> None:
+    tx.run("DELETE FROM calls WHERE session IN :keys", keys=keys)
+
+
+def tally(tx: Transaction, keys: Sequence[int]) -> Tally:
+    """Over these distinct sessions."""
+    found = Tally(sessions=len(keys))
+    sql = "SELECT kind, outcome, COUNT(*) FROM calls WHERE session IN :keys GROUP BY 1, 2"
+    for chunk in chunks(keys):
+        for kind, outcome, count in tx.all(sql, keys=list(chunk)):
+            found.add(kind, outcome == "failed", count)
+    return found
+
+
+def _calls(events: list[AgentEvent], root: str) -> Iterator[Row]:
+    for it in model_calls_of(events, root):
+        outcome = "ok" if it.error is None else "failed"
+        cost, tokens = amount(it.response.payload, "cost_usd"), map(it.tokens.get, TOKEN_KINDS)
+        yield "model", _column(it.model or ""), outcome, it.duration_ms, cost, *tokens
+    calls, strays = tool_calls_of(events, root, turns_of(events, root))
+    for call in calls + strays:
+        cost = amount(call.result.payload, "cost_usd") if call.result is not None else None
+        yield "tool", _column(call.name), _outcome(call), call.duration_ms, cost, *_NO_TOKENS
+
+
+def _outcome(call: ToolCall) -> str:
+    if call.result is None:
+        return "unanswered"
+    return call.interrupted or ("ok" if call.error is None else "failed")
 
 
 @lru_cache(maxsize=256)

@@ -1,159 +1,148 @@
-"""Take events in. This marks their sessions as changed, and never touches a job."""
+"""Take events and spans in."""
 
-import json
+from array import array
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
-from ..db import Database, Row, Transaction, chunks
+from ..db import Database, Transaction, chunks
 from ..db.transaction import LIST_SIZE
-from ..jsontext import dumps
-from ..trace.events import Event, Item, Problem
-from ..trace.failure import error_of
-from ..trace.merge import Held, merge
-from ..trace.running_summary import RunningSummary
-from .figures import CALL_COLUMNS, call_rows
+from ..times import from_micros
+from ..trace.events import Bundle, Event, Item, Problem, number_copies
+from ..trace.merge import Held, digest_of, merge
+from ..trace.spans import Span
+from ..trace.tally import Tally
+from ..wire import AgentEvent
+from . import changes, figures, payloads, refresh, traces
+from .changes import Change
 
 # One transaction's worth: enough to share the cost of an fsync, and too little to block anyone.
 _BATCH_EVENTS = 4000
 _BATCH_BYTES = 4 * 1024 * 1024
+_BATCH_SPANS = 1000
 
-_EVENT_COLUMNS = "org, session, seq, ts, type, agent_id, environment, is_error, payload"
-_SESSION_FIELDS = (
-    "agent_id",
-    "environment",
-    "started_at",
-    "ended_at",
-    "last_event_at",
-    "event_count",
-    "size",
-    "changed_at",
-    "outline",
-)
-_UPDATE_SESSION = (
-    f"UPDATE sessions SET {', '.join(f'{name} = :{name}' for name in _SESSION_FIELDS)}"
-    " WHERE id = :id"
-)
-
-Batch = dict[str, list[Item]]
+Report = Callable[[Problem], None]
 
 
 @dataclass
 class Intake:
+    """`read` counts events and spans, and `added` the new events. Keys may be listed twice."""
+
     read: int = 0
     added: int = 0
+    sessions: "array[int]" = field(default_factory=lambda: array("q"))
+    traces: "array[int]" = field(default_factory=lambda: array("q"))
+
+    def tally(self, db: Database) -> Tally:
+        """What the sessions that were read now hold. Call `catch_up` first."""
+        with db.read() as tx:
+            return figures.tally(tx, list({*self.sessions, *traces.sessions_of(tx, self.traces)}))
+
+
+@dataclass
+class _Batch:
+    sessions: dict[str, list[Event | Bundle]] = field(default_factory=dict)
+    traces: dict[str, list[Span]] = field(default_factory=dict)
 
 
 def ingest(
     db: Database,
     org: str,
     items: Iterable[Item],
-    report: Callable[[Problem], None],
+    report: Report,
     progress: Callable[[Intake], None] = lambda intake: None,
 ) -> Intake:
     """Store `items` batch by batch. Taking the same ones again changes nothing."""
     intake = Intake()
     for batch, count in _batches(items):
         with db.write() as tx:
-            added = _store(tx, org, batch, report)
+            refresh.take_turn(tx, org)
+            if batch.sessions:
+                _store(tx, org, batch.sessions, report, intake)
+            loaded = traces.add(tx, org, batch.traces, intake.traces) if batch.traces else {}
+            intake.added += refresh.step(tx, org, tx.now, loaded)
         intake.read += count
-        intake.added += added
         progress(intake)
     return intake
 
 
-def tags_of(outline: RunningSummary) -> set[tuple[str, str]]:
-    agents = {("agent_id", name) for name in outline.agents}
-    return agents | {("environment", name) for name in outline.environments}
-
-
-def _batches(items: Iterable[Item]) -> Iterator[tuple[Batch, int]]:
-    batch: Batch = {}
+def _batches(items: Iterable[Item]) -> Iterator[tuple[_Batch, int]]:
+    batch = _Batch()
     count = size = 0
     for item in items:
-        batch.setdefault(item.session_id, []).append(item)
         if isinstance(item, Event):
+            batch.sessions.setdefault(item.session_id, []).append(item)
             count, size = count + 1, size + len(item.text)
+        elif isinstance(item, Span):
+            batch.traces.setdefault(item.trace_id, []).append(item)
+            count, size = count + 1, size + _BATCH_BYTES // _BATCH_SPANS
         else:
+            batch.sessions.setdefault(item.session_id, []).append(item)
             count, size = count + len(item.events), size + sum(len(e.text) for e in item.events)
-        if count >= _BATCH_EVENTS or size >= _BATCH_BYTES or len(batch) == LIST_SIZE:
+        if (
+            count >= _BATCH_EVENTS
+            or size >= _BATCH_BYTES
+            or len(batch.sessions) + len(batch.traces) == LIST_SIZE
+        ):
             yield batch, count
-            batch, count, size = {}, 0, 0
-    if batch:
+            batch, count, size = _Batch(), 0, 0
+    if batch.sessions or batch.traces:
         yield batch, count
 
 
-def _store(tx: Transaction, org: str, batch: Batch, report: Callable[[Problem], None]) -> int:
-    tx.exclude(f"intake {org}")
-    where = "FROM sessions WHERE org = :org AND session_id IN :names"
-    # In one statement and in order of id, as everything that waits for sessions must lock them.
-    sql = f"SELECT session_id, id, outline {where} ORDER BY id {{locked}}"
-    known = {name: (key, text) for name, key, text in tx.all(sql, org=org, names=list(batch))}
-
-    created: list[Row] = []
-    updated: list[dict[str, Any]] = []
-    changes = []
-    for name, items in batch.items():
-        key, text = known.get(name, (None, None))
-        outline = RunningSummary(**json.loads(text)) if text else RunningSummary()
-        tags, first = tags_of(outline), outline.count + 1
-        events, changed = merge(outline, items, _held(tx, key, outline, items), report)
-        if not changed:
-            continue
-        calls = call_rows(events, first, outline.waiting)
-        header = outline.header(name)
-        last_event_at = header.started_at if outline.last_ts is None else outline.last_ts
-        state = dumps({field: getattr(outline, field) for field in outline.__dataclass_fields__})
-        fields = (*header[1:], last_event_at, outline.count, outline.size, tx.now, state)
-        if key is None:
-            created.append((org, name, *fields))
-        else:
-            updated.append(dict(zip(_SESSION_FIELDS, fields, strict=True), id=key))
-        changes.append((name, first, events, calls, tags_of(outline) - tags))
-
-    keys = {name: key for name, (key, _) in known.items()}
-    if updated:
-        tx.run_each(_UPDATE_SESSION, updated)
-    if created:
-        tx.insert("sessions", f"org, session_id, {', '.join(_SESSION_FIELDS)}", created)
-        keys.update(
-            tx.all(f"SELECT session_id, id {where}", org=org, names=[r[1] for r in created])
-        )
-
-    event_rows: list[Row] = []
-    measured: list[Row] = []
-    tag_rows: list[Row] = []
-    for name, first, events, calls, tags in changes:
-        key = keys[name]
-        event_rows += [
-            (org, key, seq, e.ts, e.type, e.agent_id, e.environment, _is_error(e), e.text)
-            for seq, e in enumerate(events, first)
-        ]
-        measured += [(org, key, *call) for call in calls]
-        tag_rows += [(org, key, *tag) for tag in tags]
-    tx.insert("events", _EVENT_COLUMNS, event_rows)
-    tx.insert("calls", f"org, session, {CALL_COLUMNS}", measured)
-    tx.insert("tags", "org, session, kind, name", tag_rows)
-    return len(event_rows)
+def _store(
+    tx: Transaction,
+    org: str,
+    batch: dict[str, list[Event | Bundle]],
+    report: Report,
+    intake: Intake,
+) -> None:
+    touched, changed = changes.begin(tx, org, list(batch)), []
+    for change in touched:
+        items = batch[change.name]
+        held = _held(tx, change, items) if change.key else []
+        change.fresh, is_changed = merge(change.summary, items, held, report)
+        if is_changed:
+            changed.append(change)
+    whole = [change for change in changed if not change.key]
+    grown = [(change.name, change.summary.size) for change in changed if change.key]
+    changes.save(tx, org, changed, from_spans=False)
+    blocks = [
+        row for it in changed for row in payloads.block_rows(it.key, it.generation, it.records())
+    ]
+    tx.insert("payloads", payloads.BLOCK_COLUMNS, blocks)
+    figures.add(tx, ((it.key, it.header, _as_sent(it.fresh)) for it in whole))
+    refresh.mark(tx, org, grown)
+    intake.added += sum(len(change.fresh) for change in changed)
+    intake.sessions.extend(change.key for change in touched if change.key)
 
 
-def _is_error(event: Event) -> int:
-    return 0 if error_of(event.type, event.payload) is None else 1
+def _as_sent(events: list[Event]) -> list[AgentEvent]:
+    return [AgentEvent(it.id, from_micros(it.ts), it.type, it.payload) for it in events]
 
 
-def _held(
-    tx: Transaction, key: int | None, outline: RunningSummary, items: list[Item]
-) -> list[Held]:
+def _held(tx: Transaction, change: Change, items: list[Event | Bundle]) -> list[Held]:
     """The stored events that `items` might repeat. There are none while time moves forward."""
-    if outline.last_ts is None:
+    select = "SELECT ts, id, type, digest FROM events WHERE session = :key"
+    last_ts = change.summary.last_ts
+    if last_ts is None:
         return []
-    sql = "SELECT ts, type, payload FROM events WHERE session = :key"
-    lines = [item for item in items if isinstance(item, Event)]
-    if len(lines) < len(items):
-        return tx.all(f"{sql} ORDER BY ts, id", key=key)
-    times = list({event.ts for event in lines if event.ts <= outline.last_ts})
+    if any(isinstance(item, Bundle) for item in items):
+        rows = tx.all(select, key=change.key)
+    else:
+        late = [item for item in items if isinstance(item, Event) and item.ts <= last_ts]
+        rows = []
+        for times in chunks(list({event.ts for event in late})):
+            rows += tx.all(f"{select} AND ts IN :at AND digest IS NULL", key=change.key, at=times)
+        for digests in chunks(list({digest_of(event) for event in late})):
+            rows += tx.all(f"{select} AND digest IN :them", key=change.key, them=digests)
+    unknown = [number for _, number, _, digest in rows if digest is None]
+    stored = [
+        Event("", "", "", it.type, it.ts, it.text, {}, it.id)
+        for it in (payloads.pick(tx, change.key, unknown) if unknown else ())
+    ]
+    number_copies(stored)
+    worked_out = {event.id: digest_of(event) for event in stored}
     return [
-        row
-        for chunk in chunks(times)
-        for row in tx.all(f"{sql} AND ts IN :times", key=key, times=chunk)
+        Held(ts, kind, worked_out[n] if digest is None else digest)
+        for ts, n, kind, digest in sorted(rows)
     ]

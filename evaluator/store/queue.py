@@ -12,7 +12,7 @@ from .results import Result
 from .sessions import SNAPSHOT_COLUMNS, Snapshot
 
 _QUEUE = Queue(
-    "jobs", f"session, {SNAPSHOT_COLUMNS}, created_at, attempts, failures, poll_path, poll_deadline"
+    "jobs", f"created_at, attempts, failures, poll_path, poll_deadline, session, {SNAPSHOT_COLUMNS}"
 )
 _EVALUATION_COLUMNS = (
     "id, org, latest, hour, started_at, completed_at, agent_id, environment, session, session_id,"
@@ -58,7 +58,11 @@ class Step(NamedTuple):
 def claim(tx: Transaction, count: int, lease: int, orgs: Sequence[str] | None) -> list[Job]:
     gate = "1 = 1" if orgs is None else "org IN :orgs"
     claimed = _QUEUE.claim(tx, count, lease, gate, orgs=list(orgs or ()))
-    return [Job(it, Snapshot.of(row), row[9], Progress(*row[10:])) for it, row in claimed]
+    split = len(Progress._fields)
+    return [
+        Job(it, Snapshot.of(tuple(rest[split:])), created_at, Progress(*rest[:split]))
+        for it, (created_at, *rest) in claimed
+    ]
 
 
 def record(tx: Transaction, steps: Sequence[Step]) -> list[Result]:

@@ -48,7 +48,9 @@ def enqueue(tx: Transaction, locked: list[Snapshot]) -> list[Snapshot]:
     sql = "SELECT session FROM jobs WHERE session IN :keys"
     busy = {key for (key,) in tx.all(sql, keys=[session.key for session in locked])}
     free = [session for session in locked if session.key not in busy]
-    rows = [(tx.now, tx.now, s.key, s.org, *s.header, s.event_count, s.size) for s in free]
+    rows = [
+        (tx.now, tx.now, s.key, s.org, *s.header, s.event_count, s.size, s.generation) for s in free
+    ]
     tx.insert("jobs", f"due_at, created_at, session, {SNAPSHOT_COLUMNS}", rows)
     tx.run("UPDATE sessions SET changed_at = NULL WHERE id IN :keys", keys=[s.key for s in free])
     return free

@@ -8,12 +8,15 @@ from ..db import Row, Transaction
 from ..text import shorten, storable
 from ..times import format_time
 from ..trace.events import Header, request_bytes
-from . import evaluations
+from . import evaluations, payloads
 from .filters import Filter, Page
+from .packing import joined
 from .results import Json
 from .where import Where, any_row, distinct
 
-SNAPSHOT_COLUMNS = "org, session_id, agent_id, environment, started_at, ended_at, event_count, size"
+SNAPSHOT_COLUMNS = (
+    "org, session_id, agent_id, environment, started_at, ended_at, event_count, size, generation"
+)
 
 
 class NoSuchSession(LookupError):
@@ -29,11 +32,13 @@ class Snapshot(NamedTuple):
     header: Header
     event_count: int
     size: int
+    generation: int
 
     @classmethod
     def of(cls, row: Row) -> "Snapshot":
         """From a key and `SNAPSHOT_COLUMNS`."""
-        return cls(row[0], row[1], Header(*row[2:7]), row[7], row[8])
+        key, org, *header, event_count, size, generation = row
+        return cls(key, org, Header(*header), event_count, size, generation)
 
 
 def find(tx: Transaction, org: str, session_id: str, *, lock: bool = False) -> Snapshot:
@@ -45,13 +50,17 @@ def find(tx: Transaction, org: str, session_id: str, *, lock: bool = False) -> S
 
 def export(tx: Transaction, sessions: Sequence[Snapshot]) -> dict[int, bytes]:
     """The exact bytes that an evaluator is sent for each session, by its key."""
-    events: dict[int, list[Row]] = {session.key: [] for session in sessions}
-    counts = {session.key: session.event_count for session in sessions}
-    sql = "SELECT ts, id, type, payload, session, seq FROM events WHERE session IN :keys"
-    for row in tx.all(sql, keys=list(events)):
-        if row[5] <= counts[row[4]]:
-            events[row[4]].append(row[:4])
-    return {it.key: request_bytes(it.header, sorted(events[it.key])) for it in sessions}
+    stored = payloads.load(tx, {session.key: session.generation for session in sessions})
+    return {
+        it.key: request_bytes(
+            it.header,
+            [
+                (ts, n, kind, joined(text))
+                for ts, n, kind, text in sorted(stored[it.key][: it.event_count])
+            ],
+        )
+        for it in sessions
+    }
 
 
 def list_sessions(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..times import format_time
 from ..wire import SCHEMA_VERSION
 from .payloads import Payload
+from .spans import Span
 
 EVENT_TYPES = frozenset(
     {
@@ -43,7 +44,8 @@ class Event:
     text: str
     payload: Payload
     id: int = 0
-    copy: int = 0  # How many identical lines came before it in its file or body.
+    copy: int = 0  # How many identical events came before it in its source.
+    digest: int | None = None
 
 
 class Header(NamedTuple):
@@ -66,6 +68,9 @@ class Bundle:
     is_transcript: bool = False
     form: str = ""  # For people, such as "OpenAI chat".
 
+    def __post_init__(self) -> None:
+        number_copies(self.events)
+
     @property
     def session_id(self) -> str:
         return self.header.session_id
@@ -81,7 +86,16 @@ class Problem(NamedTuple):
         return f"{self.place}: {self.cause}"
 
 
-Item = Event | Bundle
+Item = Event | Bundle | Span
+
+
+def number_copies(events: Iterable[Event]) -> None:
+    """Tell apart the events that one source rightly holds several times."""
+    seen: dict[tuple[int, str, str], int] = {}
+    for event in events:
+        identity = (event.ts, event.type, event.text)
+        event.copy = seen[identity] = seen.get(identity, -1) + 1
+
 
 _quoted_type = lru_cache(maxsize=256)(quoted)
 

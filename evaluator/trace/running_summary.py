@@ -22,7 +22,6 @@ class RunningSummary:
     steps: list[Any] = field(default_factory=list)  # [ts, agent, lifecycle step]
     agents: dict[str, int] = field(default_factory=dict)
     environments: dict[str, int] = field(default_factory=dict)
-    waiting: dict[str, Any] = field(default_factory=dict)  # [ts, name] of each unanswered call
 
     def add(self, events: list[Event]) -> None:
         """Take in new events, sorted by time."""

@@ -3,8 +3,9 @@
 import json
 import random
 
-from evaluator.ingest.event_lines import read_lines
+from evaluator.ingest.records import read_body
 from evaluator.store.intake import ingest
+from evaluator.store.refresh import catch_up
 from evaluator.times import SECOND, format_time
 
 START = 1_790_000_000 * SECOND
@@ -30,8 +31,9 @@ def ndjson(lines):
 
 def put(db, lines, org="default"):
     problems = []
-    intake = ingest(db, org, read_lines(ndjson(lines), problems.append), problems.append)
+    intake = ingest(db, org, read_body(ndjson(lines), problems.append), problems.append)
     assert problems == []
+    catch_up(db)
     return intake.added
 
 

@@ -1,5 +1,6 @@
 """Short ways to drive and read the operator side."""
 
+import json
 import threading
 from contextlib import contextmanager
 
@@ -71,6 +72,11 @@ def attempts(db, session_id):
 def why_stalled(db):
     with db.read() as tx:
         return status.why_stalled(tx, "default")
+
+
+def without_ids(body):
+    request = json.loads(body)
+    return {**request, "events": [{**event, "id": 0} for event in request["events"]]}
 
 
 def export(db, session_id, org="default"):

@@ -36,6 +36,10 @@ class Buckets:
             return f"{table}.hour"
         return f"({table}.{column} - {self.start:d}) / {self.size:d}"
 
+    def number(self, column: str) -> str:
+        """SQL for the step that a time falls in."""
+        return f"({column} - {self.start:d}) / {self.size:d}"
+
     def of_slot(self, slot: int) -> int:
         return self.of_time(slot * HOUR) if self.size >= HOUR else slot
 

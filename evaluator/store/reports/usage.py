@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from ...analysis.summary import percentile
 from ...db import Transaction
+from ...trace.model_calls import TOKEN_KINDS
 from ..filters import Filter
 from ..where import Where
-from .buckets import Buckets, extent
+from .buckets import Buckets
 
 MAX_LATENCIES = 50_000
 _HASH_RANGE = 2**32
@@ -24,6 +25,14 @@ class Price(NamedTuple):
 
     input: float
     output: float
+    cache_read: float
+    cache_write: float
+
+    def of(self, sent: int, received: int, read: int, written: int) -> float:
+        """`sent` includes the tokens that were read from and written to the cache."""
+        fresh = max(sent - read - written, 0)
+        cached = read * self.cache_read + written * self.cache_write
+        return (fresh * self.input + cached + received * self.output) / 1e6
 
 
 @dataclass(slots=True)
@@ -80,44 +89,43 @@ class Usage:
 
 
 def usage(tx: Transaction, wanted: Filter, prices: Mapping[str, Price]) -> Usage | None:
-    calls = Where("k", wanted.org).source(wanted).window("ts", wanted).hours(wanted)
-    sessions = Where("s", wanted.org).source(wanted).window("last_event_at", wanted)
-    ends = extent(tx, "calls", "ts", calls) + sessions.ends(tx, "sessions", "last_event_at")
+    def sessions() -> Where:
+        return Where("s", wanted.org).source(wanted).window("started_at", wanted)
+
+    ends = sessions().ends(tx, "sessions", "started_at")
     if not ends:
         return None
-    found = Usage(Buckets.over(min(ends), max(ends)), defaultdict(Tally), False)
-    _add_calls(tx, calls, prices, found)
-    _add_sessions(tx, sessions, found)
+    found = Usage(Buckets.over(*ends), defaultdict(Tally), False)
+    _add_calls(tx, sessions(), prices, found)
+    _add_sessions(tx, sessions(), found)
     return found
 
 
 def _add_calls(tx: Transaction, where: Where, prices: Mapping[str, Price], found: Usage) -> None:
-    cell = f"{found.buckets.slot('k', 'ts')}, k.agent_id, k.kind, k.name"
+    cell = f"k.kind, {found.buckets.number('s.started_at')}, s.agent_id, k.name"
+    source = "FROM sessions s JOIN calls k ON k.session = s.id WHERE"
     priceable = "k.cost_usd IS NULL AND k.input_tokens + k.output_tokens IS NOT NULL"
+    billed = ", ".join(f"SUM(CASE WHEN {priceable} THEN k.{it} END)" for it in TOKEN_KINDS)
     total = 0
-    for slot, agent, kind, name, *sums in tx.all(
-        f"SELECT {cell}, COUNT(*), SUM(k.is_error), SUM(k.input_tokens), SUM(k.output_tokens),"
-        f" COUNT(k.cost_usd), COUNT(CASE WHEN {priceable} THEN 1 END),"
-        f" SUM(CASE WHEN {priceable} THEN k.input_tokens END),"
-        f" SUM(CASE WHEN {priceable} THEN k.output_tokens END), SUM(k.cost_usd)"
-        f" FROM calls k WHERE {where} GROUP BY 1, 2, 3, 4",
+    for kind, bucket, agent, name, cost, *sums in tx.all(
+        f"SELECT {cell}, SUM(k.cost_usd), COUNT(*),"
+        " COUNT(CASE WHEN k.outcome IN ('failed', 'unanswered') THEN 1 END),"
+        " SUM(k.input_tokens), SUM(k.output_tokens), COUNT(k.cost_usd),"
+        f" COUNT(CASE WHEN {priceable} THEN 1 END), {billed} {source} {where} GROUP BY 1, 2, 3, 4",
         **where.parameters,
     ):
-        cost = sums.pop()
-        count, errors, sent, received, priced, unbilled, billed_in, billed_out = (
-            n and int(n) for n in sums
-        )
+        count, errors, sent, received, priced, unbilled, *tokens = (n and int(n) for n in sums)
         if unbilled and (price := prices.get(name)):
-            cost = (cost or 0) + (billed_in * price.input + billed_out * price.output) / 1e6
+            cost = (cost or 0) + price.of(*(n or 0 for n in tokens))
             priced += unbilled
         tally = Tally(count, errors, sent, received, cost, count - priced if kind == "model" else 0)
-        found.cells[Cell(kind, found.buckets.of_slot(slot), agent, name)].add(tally)
+        found.cells[Cell(kind, bucket, agent, name)].add(tally)
         total += count
     where.add("k.duration_ms IS NOT NULL")
-    _sample(where, "k.session", total, found)
-    sql = f"SELECT {cell}, k.duration_ms FROM calls k WHERE {where}"
-    for slot, agent, kind, name, duration in tx.all(sql, **where.parameters):
-        found.cells[Cell(kind, found.buckets.of_slot(slot), agent, name)].latencies.append(duration)
+    _sample(where, "s.id", total, found)
+    sql = f"SELECT {cell}, k.duration_ms {source} {where}"
+    for kind, bucket, agent, name, duration in tx.all(sql, **where.parameters):
+        found.cells[Cell(kind, bucket, agent, name)].latencies.append(duration)
 
 
 def _add_sessions(tx: Transaction, where: Where, found: Usage) -> None:
@@ -127,7 +135,7 @@ def _add_sessions(tx: Transaction, where: Where, found: Usage) -> None:
         found.cells[Cell("session", 0, agent, "")].count += count
     _sample(where, "s.id", sum(count for _, count in counts), found)
     for at, agent, duration in tx.all(
-        f"SELECT s.last_event_at, s.agent_id, s.ended_at - s.started_at {source} {where}"
+        f"SELECT s.started_at, s.agent_id, s.ended_at - s.started_at {source} {where}"
         " AND s.ended_at > s.started_at",
         **where.parameters,
     ):

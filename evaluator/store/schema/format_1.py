@@ -1,13 +1,11 @@
-"""The tables. Times are microseconds since 1970, and JSON is ASCII-escaped text.
+"""Storage format 1, as release 0.1.0 made it. Format 2 replaces `events` and `calls`.
 
-A column named `session` or `evaluation` holds that table's `id`. `hour` is a time divided by an
-hour: with it in an index, a chart's GROUP BY streams instead of sorting.
+`hour` is a time divided by an hour: with it in an index, a GROUP BY streams instead of sorting.
 """
 
-from ..db import Schema
-from ..db.queue import COLUMNS
+from ...db.queue import COLUMNS
 
-_FIRST = f"""
+STEP = f"""
 CREATE TABLE sessions (
     id {{serial}},
     org TEXT NOT NULL,
@@ -189,5 +187,3 @@ CREATE TABLE sign_ins (
     expires_at BIGINT NOT NULL
 );
 """
-
-SCHEMA = Schema("store", (_FIRST,))

@@ -1,0 +1,143 @@
+"""Write what has changed in sessions. This marks them for evaluation, and never touches a job."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..db import Row, Transaction
+from ..jsontext import dumps
+from ..trace.events import Event, Header
+from ..trace.failure import error_of
+from ..trace.running_summary import RunningSummary
+from .packing import cut
+from .payloads import Record
+
+_EVENT_COLUMNS = "org, session, id, ts, type, agent_id, environment, is_error, digest, from_spans"
+_SESSION_FIELDS = (
+    "agent_id",
+    "environment",
+    "started_at",
+    "ended_at",
+    "last_event_at",
+    "event_count",
+    "size",
+    "generation",
+    "changed_at",
+    "outline",
+)
+_UPDATE_SESSION = (
+    f"UPDATE sessions SET {', '.join(f'{name} = :{name}' for name in _SESSION_FIELDS)}"
+    " WHERE id = :id"
+)
+
+
+@dataclass(slots=True)
+class Change:
+    """A session being written. `key` is 0 until it has a row, and `fresh` are its new events."""
+
+    name: str
+    key: int = 0
+    generation: int = 0
+    summary: RunningSummary = field(default_factory=RunningSummary)
+    stored_tags: frozenset[tuple[str, str]] = frozenset()
+    fresh: list[Event] = field(default_factory=list)
+    header: Header = field(init=False)
+
+    def records(self) -> list[Record]:
+        return [Record(it.ts, it.id, it.type, cut(it.text)) for it in self.fresh]
+
+
+def begin(tx: Transaction, org: str, names: Sequence[str]) -> list[Change]:
+    """Lock these sessions, and give each one's state."""
+    # In one statement and in order of id, as everything that waits for sessions must lock them.
+    rows = tx.all(
+        "SELECT session_id, id, generation, outline FROM sessions"
+        " WHERE org = :org AND session_id IN :names ORDER BY id {locked}",
+        org=org,
+        names=list(names),
+    )
+    known = {}
+    for name, key, generation, outline in rows:
+        summary = RunningSummary(**json.loads(outline))
+        known[name] = Change(name, key, generation, summary, tags_of(summary))
+    return [known.get(name) or Change(name) for name in names]
+
+
+def save(tx: Transaction, org: str, changes: Sequence[Change], *, from_spans: bool) -> None:
+    """Write all but the payloads. This gives each session its key and each new event its id."""
+    _save_sessions(tx, org, changes)
+    number = _reserve_event_ids(tx, org, sum(len(change.fresh) for change in changes))
+    events: list[Row] = []
+    tags: list[Row] = []
+    for change in changes:
+        key, source = change.key, int(from_spans)
+        for it in change.fresh:
+            it.id = number = number + 1
+            failed = 0 if error_of(it.type, it.payload) is None else 1
+            events.append(
+                (
+                    org,
+                    key,
+                    number,
+                    it.ts,
+                    it.type,
+                    it.agent_id,
+                    it.environment,
+                    failed,
+                    it.digest,
+                    source,
+                )
+            )
+        current = tags_of(change.summary)
+        tags += [(org, key, *tag) for tag in current - change.stored_tags]
+        remove_tags(tx, org, key, change.stored_tags - current)
+    tx.insert("events", _EVENT_COLUMNS, events)
+    tx.insert("tags", "org, session, kind, name", tags)
+
+
+def tags_of(summary: RunningSummary) -> frozenset[tuple[str, str]]:
+    agents = [("agent_id", name) for name in summary.agents]
+    return frozenset(agents + [("environment", name) for name in summary.environments])
+
+
+def remove_tags(tx: Transaction, org: str, key: int, tags: frozenset[tuple[str, str]]) -> None:
+    sql = "DELETE FROM tags WHERE org = :org AND kind = :kind AND name = :name AND session = :key"
+    for kind, name in tags:
+        tx.run(sql, org=org, kind=kind, name=name, key=key)
+
+
+def _save_sessions(tx: Transaction, org: str, changes: Sequence[Change]) -> None:
+    created: list[Row] = []
+    updated: list[dict[str, Any]] = []
+    for change in changes:
+        summary = change.summary
+        change.header = header = summary.header(change.name)
+        last_event_at = header.started_at if summary.last_ts is None else summary.last_ts
+        state = dumps({name: getattr(summary, name) for name in summary.__dataclass_fields__})
+        fields: Row = (*header[1:], last_event_at, summary.count, summary.size, change.generation)
+        fields += (tx.now, state)
+        if change.key:
+            updated.append(dict(zip(_SESSION_FIELDS, fields, strict=True), id=change.key))
+        else:
+            created.append((org, change.name, *fields))
+    if updated:
+        tx.run_each(_UPDATE_SESSION, updated)
+    if created:
+        tx.insert("sessions", f"org, session_id, {', '.join(_SESSION_FIELDS)}", created)
+        new = {change.name: change for change in changes if not change.key}
+        sql = "SELECT session_id, id FROM sessions WHERE org = :org AND session_id IN :names"
+        for name, key in tx.all(sql, org=org, names=list(new)):
+            new[name].key = key
+
+
+def _reserve_event_ids(tx: Transaction, org: str, count: int) -> int:
+    """Returns the id before the first. Blocks hold their ids, so the database cannot pick them."""
+    tx.run(
+        "INSERT INTO event_ids (org, last_id) VALUES (:org, :count)"
+        " ON CONFLICT (org) DO UPDATE SET last_id = event_ids.last_id + :count",
+        org=org,
+        count=count,
+    )
+    ((last_id,),) = tx.all("SELECT last_id FROM event_ids WHERE org = :org", org=org)
+    return int(last_id) - count

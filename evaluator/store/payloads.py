@@ -1,0 +1,83 @@
+"""Events' payloads, packed in blocks by session in the order of their ids.
+
+A session's `generation` rises when events are taken out of it, as late spans can do. The blocks
+of an earlier generation stay while a job still has to send them.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..db import Row, Transaction, chunks
+from ..times import from_micros
+from ..trace.history import without_repeats
+from ..wire import AgentEvent
+from .packing import Pieces, joined, pack, unpack
+
+BLOCK_COLUMNS = "session, generation, first_id, last_id, data"
+_BLOCK_EVENTS = 1000
+
+
+class Record(NamedTuple):
+    """A stored event. Records sort into the session's order."""
+
+    ts: int
+    id: int
+    type: str
+    pieces: Pieces
+
+    @property
+    def text(self) -> str:
+        return joined(self.pieces)
+
+
+def block_rows(session: int, generation: int, records: Sequence[Record]) -> list[Row]:
+    return [
+        (session, generation, block[0].id, block[-1].id, pack(block))
+        for block in chunks(records, _BLOCK_EVENTS)
+    ]
+
+
+def load(tx: Transaction, generations: Mapping[int, int]) -> dict[int, list[Record]]:
+    """The records of each session, as of the given generation, in order of arrival."""
+    found: dict[int, list[Record]] = {session: [] for session in generations}
+    sql = "SELECT session, first_id, generation, data FROM payloads WHERE session IN :keys"
+    for session, _, generation, data in sorted(tx.all(sql, keys=list(found))):
+        if generation == generations[session]:
+            found[session] += map(Record._make, unpack(data))
+    return found
+
+
+def pick(tx: Transaction, session: int, ids: Collection[int]) -> Iterator[Record]:
+    """Some of a session's current records, with one block in memory at a time."""
+    wanted = set(ids)
+    source = (
+        "FROM payloads WHERE session = :session"
+        " AND generation = (SELECT generation FROM sessions WHERE id = :session)"
+    )
+    for first, last in sorted(tx.all(f"SELECT first_id, last_id {source}", session=session)):
+        if any(first <= number <= last for number in wanted):
+            sql = f"SELECT data {source} AND first_id = :first"
+            for (data,) in tx.all(sql, session=session, first=first):
+                records = map(Record._make, unpack(data))
+                yield from (record for record in records if record.id in wanted)
+
+
+def replace(tx: Transaction, session: int, generation: int, records: Sequence[Record]) -> None:
+    """Make these the session's only blocks, apart from those that a job has pinned."""
+    tx.run(
+        "DELETE FROM payloads WHERE session = :session AND (generation = :generation"
+        " OR generation NOT IN (SELECT generation FROM jobs WHERE session = :session))",
+        session=session,
+        generation=generation,
+    )
+    tx.insert("payloads", BLOCK_COLUMNS, block_rows(session, generation, records))
+
+
+def as_events(records: Iterable[Record]) -> list[AgentEvent]:
+    """In the session's order, and without repeated history, which can be most of its size."""
+    events = (
+        AgentEvent(it.id, from_micros(it.ts), it.type, json.loads(it.text))
+        for it in sorted(records)
+    )
+    return list(without_repeats(events))

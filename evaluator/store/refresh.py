@@ -1,0 +1,166 @@
+"""Work out again what rests on a whole session: its figures, and its events if it came as spans.
+
+Doing that for every batch would cost a long session the square of its length. So intake only
+marks a session as stale, with a delay that grows with its size. Whoever is about to read calls
+`catch_up`, which does not wait for the delay.
+"""
+
+import json
+from collections.abc import Callable, Iterable
+
+from ..db import Database, Transaction, chunks
+from ..ingest.otlp import read_session
+from ..times import LATEST, SECOND, from_micros
+from ..trace.events import Bundle, Event
+from ..trace.running_summary import RunningSummary, by_time
+from ..wire import AgentEvent
+from . import changes, erasure, figures, payloads, traces
+from .changes import Change
+from .payloads import Record
+from .where import distinct
+
+_QUEUES, _WAITS = ("traces", "stale_sessions"), "due_at IS NOT NULL"
+_STEP_SESSIONS = 200
+_STEP_BYTES = 8 * 1024 * 1024
+_BYTES_PER_SECOND_OF_DELAY = 500_000
+_NO_DELAY_UNDER_BYTES = 50_000
+
+
+def take_turn(tx: Transaction, org: str) -> None:
+    """One transaction at a time adds to an organization's sessions."""
+    tx.exclude(f"intake {org}")
+
+
+def mark(tx: Transaction, org: str, sizes: Iterable[tuple[str, int]]) -> None:
+    """Mark sessions as stale, given each one's id and size."""
+    rows = [
+        {"org": org, "name": name, "size": size, "due": tx.now + _delay(size)}
+        for name, size in sizes
+    ]
+    if rows:
+        tx.run_each(
+            "INSERT INTO stale_sessions (org, session_id, size, due_at)"
+            " VALUES (:org, :name, :size, :due) ON CONFLICT (org, session_id) DO NOTHING",
+            rows,
+        )
+
+
+def catch_up(
+    db: Database,
+    org: str | None = None,
+    *,
+    only_due: bool = False,
+    progress: Callable[[], object] = lambda: None,
+) -> int:
+    """Refresh what is stale, in one organization or in all. Returns how many events that added."""
+    with db.read() as tx:
+        due = tx.now if only_due else LATEST
+        orgs = [org] if org else _orgs(tx)
+        behind = [name for name in orgs if _is_behind(tx, name, due)]
+    added = 0
+    while behind:
+        with db.write() as tx:
+            take_turn(tx, behind[0])
+            added += step(tx, behind[0], due, {})
+            if not _is_behind(tx, behind[0], due):
+                del behind[0]
+        progress()
+    return added
+
+
+def step(tx: Transaction, org: str, due: int, loaded: traces.Loaded) -> int:
+    """Refresh one transaction's worth of what is due. Returns how many events that added."""
+    if affected := traces.assign(tx, org, due, _STEP_SESSIONS, loaded):
+        sql = "SELECT session_id, size FROM sessions WHERE org = :org AND session_id IN :names"
+        sizes: dict[str, int] = dict(tx.all(sql, org=org, names=list(affected)))
+        mark(tx, org, [(name, sizes.get(name, 0)) for name in sorted(affected)])
+    names, room = [], _STEP_BYTES
+    for name, size in tx.all(
+        "SELECT session_id, size FROM stale_sessions WHERE org = :org AND due_at <= :due"
+        f" ORDER BY due_at LIMIT {2 * _STEP_SESSIONS}",
+        org=org,
+        due=due,
+    ):
+        if room > 0:
+            names.append(name)
+            room -= size
+    if not names:
+        return 0
+    sql = "DELETE FROM stale_sessions WHERE org = :org AND session_id IN :names"
+    tx.run(sql, org=org, names=names)
+    spans = traces.spans_of(tx, org, names, loaded)
+    bundles = {name: read_session(name, its) for name, its in spans.items()}
+    return _rebuild(tx, org, changes.begin(tx, org, names), bundles)
+
+
+def _delay(size: int) -> int:
+    return 0 if size < _NO_DELAY_UNDER_BYTES else size * SECOND // _BYTES_PER_SECOND_OF_DELAY
+
+
+def _orgs(tx: Transaction) -> list[str]:
+    return sorted({org for table in _QUEUES for org in distinct(tx, table, "org", _WAITS)})
+
+
+def _is_behind(tx: Transaction, org: str, due: int) -> bool:
+    sql = "SELECT 1 FROM {} WHERE org = :org AND due_at <= :due LIMIT 1"
+    return any(tx.all(sql.format(table), org=org, due=due) for table in _QUEUES)
+
+
+def _rebuild(tx: Transaction, org: str, sessions: list[Change], bundles: dict[str, Bundle]) -> int:
+    stored = payloads.load(tx, {it.key: it.generation for it in sessions if it.key})
+    sql = "SELECT DISTINCT session FROM events WHERE session IN :keys AND from_spans = 1"
+    had_spans = {key for (key,) in tx.all(sql, keys=list(stored))}
+    kept, changed, emptied = [], [], []
+    for change in sessions:
+        records, bundle = stored.get(change.key, []), bundles.get(change.name)
+        is_changed = False
+        if bundle or change.key in had_spans:
+            records, is_changed = _with_spans(tx, change, records, bundle)
+        if is_changed and not (records or change.fresh):
+            emptied.append(change.key)  # Its trace has turned out to be part of another session.
+        elif change.key or change.fresh:
+            kept.append((change, records))
+            changed += [change] * is_changed
+    erasure.remove_sessions(tx, org, emptied)
+    changes.save(tx, org, changed, from_spans=True)
+    for change, records in kept:
+        payloads.replace(tx, change.key, change.generation, records + change.records())
+    figures.remove(tx, list(stored))
+    figures.add(tx, ((it.key, it.summary.header(it.name), _events(it, old)) for it, old in kept))
+    return sum(len(change.fresh) for change in changed)
+
+
+def _events(change: Change, kept: list[Record]) -> list[AgentEvent]:
+    fresh = [AgentEvent(it.id, from_micros(it.ts), it.type, it.payload) for it in change.fresh]
+    return sorted(payloads.as_events(kept) + fresh, key=lambda event: event.ts)
+
+
+def _with_spans(
+    tx: Transaction, change: Change, records: list[Record], bundle: Bundle | None
+) -> tuple[list[Record], bool]:
+    """Swap the events that came from spans for `bundle`'s. One that is unchanged keeps its id.
+
+    Returns the records that stay, and whether the session has changed.
+    """
+    sql = "SELECT id, agent_id, environment FROM events WHERE session = :key AND from_spans = 0"
+    rows = tx.all(sql, key=change.key) if records else []
+    sent = {number: (agent, environment) for number, agent, environment in rows}
+    gone = {(it.ts, it.type, it.text): it.id for it in records if it.id not in sent}
+    derived = bundle.events if bundle else []
+    change.fresh = [it for it in derived if gone.pop((it.ts, it.type, it.text), None) is None]
+    if not (change.fresh or gone):
+        return records, False
+    for ids in chunks(list(gone.values())):
+        tx.run("DELETE FROM events WHERE session = :key AND id IN :ids", key=change.key, ids=ids)
+    change.generation += bool(gone)
+    change.summary = RunningSummary()
+    others = [
+        Event(change.name, *sent[it.id], it.type, it.ts, it.text, json.loads(it.text))
+        for it in records
+        if it.id in sent
+    ]
+    change.summary.add(sorted(derived + others, key=by_time))
+    if bundle:
+        change.summary.declare(bundle.header)
+    removed = set(gone.values())
+    return [record for record in records if record.id not in removed], True

@@ -1,0 +1,139 @@
+"""Storage format 2: packed payloads, spans, and figures that come from whole sessions."""
+
+import json
+import logging
+import time
+
+from ...db import Row, Transaction, chunks
+from ...jsontext import dumps
+from ...trace.failure import error_of
+from ..packing import cut
+from ..payloads import BLOCK_COLUMNS, Record, block_rows
+
+log = logging.getLogger(__name__)
+
+_TABLES = """
+ALTER TABLE sessions ADD COLUMN generation BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN generation BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX sessions_by_start ON sessions (org, started_at, id, agent_id, environment, ended_at);
+
+DROP INDEX events_by_time;
+DROP INDEX events_in_error;
+ALTER TABLE events RENAME TO unpacked_events;
+CREATE TABLE events (
+    session BIGINT NOT NULL,
+    ts BIGINT NOT NULL,
+    id BIGINT NOT NULL,  -- It counts up within the organization.
+    org TEXT NOT NULL,
+    type TEXT NOT NULL,
+    agent_id TEXT NOT NULL,
+    environment TEXT NOT NULL,
+    is_error BIGINT NOT NULL,
+    digest BIGINT,  -- Where it is NULL, it can be worked out from the payload.
+    from_spans BIGINT NOT NULL,
+    PRIMARY KEY (session, ts, id)
+) {clustered};
+CREATE INDEX events_by_time ON events (org, ts, id);
+CREATE INDEX events_in_error ON events (org, ts, id) WHERE is_error = 1;
+CREATE INDEX events_by_digest ON events (session, digest) WHERE digest IS NOT NULL;
+CREATE TABLE event_ids (org TEXT PRIMARY KEY, last_id BIGINT NOT NULL);
+INSERT INTO event_ids SELECT org, MAX(id) FROM unpacked_events GROUP BY org;
+
+CREATE TABLE payloads (
+    session BIGINT NOT NULL,
+    generation BIGINT NOT NULL,
+    first_id BIGINT NOT NULL,
+    last_id BIGINT NOT NULL,
+    data {bytes} NOT NULL,
+    PRIMARY KEY (session, generation, first_id)
+);
+
+CREATE TABLE traces (
+    id {serial},
+    org TEXT NOT NULL,
+    trace_id TEXT NOT NULL,
+    session_id TEXT,
+    span_count BIGINT NOT NULL,
+    arrived_at BIGINT NOT NULL,
+    due_at BIGINT,  -- When to read its new spans, or NULL if it has none.
+    UNIQUE (org, trace_id)
+);
+CREATE INDEX traces_by_session ON traces (org, session_id, arrived_at);
+CREATE INDEX traces_by_due ON traces (org, due_at) WHERE due_at IS NOT NULL;
+CREATE TABLE spans (
+    trace BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    data {bytes} NOT NULL,
+    PRIMARY KEY (trace, position)
+);
+
+CREATE TABLE stale_sessions (
+    org TEXT NOT NULL,
+    session_id TEXT NOT NULL,
+    size BIGINT NOT NULL,
+    due_at BIGINT NOT NULL,
+    PRIMARY KEY (org, session_id)
+) {clustered};
+CREATE INDEX stale_sessions_by_due ON stale_sessions (org, due_at);
+INSERT INTO stale_sessions SELECT org, session_id, size, id FROM sessions;
+
+DROP TABLE calls;
+CREATE TABLE calls (
+    session BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    kind TEXT NOT NULL,  -- "model" or "tool".
+    name TEXT NOT NULL,
+    outcome TEXT NOT NULL,  -- "ok", "failed", "unanswered", "paused" or "cancelled".
+    duration_ms DOUBLE PRECISION,
+    cost_usd DOUBLE PRECISION,
+    input_tokens BIGINT,
+    output_tokens BIGINT,
+    cache_read_tokens BIGINT,
+    cache_write_tokens BIGINT,
+    PRIMARY KEY (session, number)
+) {clustered};
+"""
+_EVENT_COLUMNS = "session, ts, id, org, type, agent_id, environment, is_error, from_spans"
+_SESSIONS_AT_ONCE = 500
+_EVENTS_AT_ONCE = 200
+_REPORT_SECS = 5
+
+
+def _pack_events(tx: Transaction) -> None:
+    ((total,),) = tx.all("SELECT COUNT(*) FROM sessions")
+    done, after, reported = 0, 0, time.monotonic()
+    sql = (
+        f"SELECT id, outline FROM sessions WHERE id > :after ORDER BY id LIMIT {_SESSIONS_AT_ONCE}"
+    )
+    while sessions := tx.all(sql, after=after):
+        outlines = []
+        for after, outline in sessions:
+            _pack_session(tx, after)
+            kept = {name: it for name, it in json.loads(outline).items() if name != "waiting"}
+            outlines.append({"key": after, "outline": dumps(kept)})
+        tx.run_each("UPDATE sessions SET outline = :outline WHERE id = :key", outlines)
+        done += len(sessions)
+        if time.monotonic() > reported + _REPORT_SECS:
+            log.warning("upgrading the database: %s of %s sessions", f"{done:,}", f"{total:,}")
+            reported = time.monotonic()
+
+
+def _pack_session(tx: Transaction, key: int) -> None:
+    ids = [n for (n,) in tx.all("SELECT id FROM unpacked_events WHERE session = :key", key=key)]
+    sql = (
+        "SELECT ts, id, org, type, agent_id, environment, is_error, payload FROM unpacked_events"
+        " WHERE id IN :ids ORDER BY id"
+    )
+    for chunk in chunks(sorted(ids), _EVENTS_AT_ONCE):
+        events: list[Row] = []
+        records = []
+        for ts, number, org, kind, agent_id, environment, failed, text in tx.all(sql, ids=chunk):
+            if kind == "tool_result":
+                failed = int(error_of(kind, json.loads(text)) is not None)
+            events.append((key, ts, number, org, kind, agent_id, environment, failed, 0))
+            records.append(Record(ts, number, kind, cut(text)))
+        tx.insert("events", _EVENT_COLUMNS, events)
+        tx.insert("payloads", BLOCK_COLUMNS, block_rows(key, 0, records))
+
+
+STEP = (_TABLES, _pack_events, "DROP TABLE unpacked_events")
