@@ -83,7 +83,7 @@ def new_key(db, name, org="default", permissions=keys.PERMISSIONS):
 
 
 def test_events_in(call):
-    body = ndjson(ended("s")) + b'\r\nnope\n{"type": "x"}\n\xff\n'
+    body = ndjson(ended("s")) + b'\r\nnope\n{"type": "x", "agent_id": "a", "timestamp": 1}\n\xff\n'
     reply = call("POST /v1/events", gzip.compress(body), Content_Encoding="gzip").json
     assert reply == {
         "accepted": 2,

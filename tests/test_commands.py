@@ -129,7 +129,11 @@ def test_gzip_on_standard_input_and_a_closed_pipe():
         command, input=many, stdout=writer, stderr=subprocess.PIPE, env=environment()
     )
     os.close(writer)
-    assert (done.returncode, done.stderr) == (1, b"failed: the mean of completion is 1, under 2\n")
+    assert done.returncode == 1
+    assert done.stderr.decode().splitlines() == [
+        "Read event lines: 3,000 sessions, 0 model calls, 0 tool calls, 0 failed calls.",
+        "failed: the mean of completion is 1, under 2",
+    ]
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])

@@ -10,6 +10,7 @@ from ..store.keys import Key
 from ..web.auth import bearer, unauthorized
 from ..web.messages import Header, HttpError
 from ..web.wsgi import WsgiRequest
+from .connecting import exporter_settings
 
 _COOKIE = "evaluator_sign_in"
 
@@ -39,15 +40,20 @@ class Access:
             keys.admin_key(settings.admin_key, DEFAULT_ORG) if settings.admin_key else None
         )
 
-    def welcome(self, org: str) -> str:
-        """How to sign in. With no key at all, this makes the first one."""
-        if self._admin:
-            return "Sign in with EVALUATOR_ADMIN_KEY."
-        with self._db.write() as tx:
-            secret = keys.create_first(tx, org)
+    def welcome(self, org: str, url: str) -> list[str]:
+        """How to sign in and connect an agent. With no key at all, this makes the first one."""
+        secret = None
+        if not self._admin:
+            with self._db.write() as tx:
+                secret = keys.create_first(tx, org)
         if secret:
-            return f"Sign in with this admin key, which is shown only once: {secret}"
-        return "Sign in with your key, or make one with `evaluator keys create NAME`."
+            sign_in = f"Sign in with this admin key, which is shown only once: {secret}"
+        elif self._admin:
+            sign_in = "Sign in with EVALUATOR_ADMIN_KEY."
+        else:
+            sign_in = "Sign in with your key, or make one with `evaluator keys create NAME`."
+        settings = [f"  {line}" for line in exporter_settings(url, secret or "KEY")]
+        return [sign_in, "To send an agent's OpenTelemetry traces here, set:", *settings]
 
     def identify(self, request: WsgiRequest, *, by_cookie: bool) -> Caller:
         secret, token = bearer(request), _cookie(request) if by_cookie else None

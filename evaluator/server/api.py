@@ -1,26 +1,15 @@
 """The /v1 routes that Failproof AI's clients speak."""
 
-import gzip
-import io
 import re
-import zlib
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from ..ingest.event_lines import read_lines
 from ..store import evaluations, events, filters, schedule, sessions, status
 from ..store.filters import STATUSES, Filter, Page
-from ..store.intake import ingest
 from ..store.reports.aggregate import aggregate
 from ..store.results import Json
-from ..trace.events import Problem
-from ..web.messages import HttpError, Response, json_response, too_large
-from ..web.wsgi import WsgiRequest
+from ..web.messages import HttpError, Response, json_response
 from .context import Context
-
-MAX_BODY_BYTES = 32 * 1024 * 1024
-MAX_BODY_LINES = 500_000
-_PROBLEMS_NAMED = 10
 
 _PAGING = ("limit", "cursor")
 _COMMON = ("session_id", "agent_id", "environment", "ts_from", "ts_to")
@@ -35,41 +24,6 @@ def ready(context: Context) -> Response:
     with context.db.read() as tx:
         tx.has_table("sessions")
     return json_response({"status": "ready"})
-
-
-def add_events(context: Context) -> Response:
-    context.query.allow()
-    skipped, named = 0, []
-
-    def report(problem: Problem) -> None:
-        nonlocal skipped
-        skipped += 1
-        if skipped <= _PROBLEMS_NAMED:
-            named.append(str(problem))
-
-    lines = read_lines(_ndjson(context.request), report)
-    accepted = ingest(context.db, context.org, lines, report).read
-    counts = {"accepted": accepted, "skipped": skipped}
-    return json_response({**counts, "errors": named} if named else counts)
-
-
-def _ndjson(request: WsgiRequest) -> bytes:
-    if not (request.header("content-length") or request.header("transfer-encoding")):
-        return b""
-    encoding = request.header("content-encoding").strip().lower()
-    if encoding not in ("", "identity", "gzip", "x-gzip"):
-        raise HttpError(415, "Content-Encoding must be gzip, or absent")
-    body = request.read(MAX_BODY_BYTES)
-    if encoding.endswith("gzip") or body.startswith(b"\x1f\x8b"):
-        try:
-            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY_BYTES + 1)
-        except (OSError, EOFError, zlib.error):
-            raise HttpError(400, "the body is not whole gzip") from None
-    if len(body) > MAX_BODY_BYTES:
-        raise too_large(MAX_BODY_BYTES)
-    if body.count(b"\n") > MAX_BODY_LINES:
-        raise HttpError(413, f"the body is over the limit of {MAX_BODY_LINES:,} lines")
-    return body
 
 
 def list_events(context: Context) -> Response:

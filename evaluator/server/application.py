@@ -2,15 +2,17 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from ..db import Database, DatabaseError
 from ..settings import Settings
 from ..store.filters import FilterError
+from ..store.refresh import catch_up
 from ..store.sessions import NoSuchSession
 from ..web.messages import HttpError, Response
 from ..web.routing import Router
 from ..web.wsgi import Environ, StartResponse, WsgiRequest
-from . import api, prometheus
+from . import api, prometheus, uploads
 from .access import Access
 from .context import Context
 from .pages import evaluations, layout, metrics, queue, session, sessions, sign_in
@@ -37,7 +39,11 @@ _API = _router(
     ("GET", "/ready", api.ready, OPEN),
     ("GET", "/v1/ready", api.ready, OPEN),
     ("GET", "/metrics", prometheus.metrics, RESULTS),
-    ("POST", "/v1/events", api.add_events, ADD),
+    ("POST", "/v1/events", uploads.add_events, ADD),
+    ("POST", "/v1/traces", uploads.add_traces, ADD),
+    ("POST", "/v1/logs", uploads.other_signal, OPEN),
+    ("POST", "/v1/metrics", uploads.other_signal, OPEN),
+    ("POST", "/opentelemetry.*", uploads.grpc, OPEN),
     ("GET", "/v1/events", api.list_events, EVENTS),
     ("GET", "/v1/events/summary", api.summarize_events, EVENTS),
     ("GET", "/v1/events/agent_ids", api.agent_ids, EVENTS + RESULTS),
@@ -52,6 +58,7 @@ _API = _router(
     ("GET", "/v1/evaluations/environments", api.evaluated_environments, RESULTS),
     ("GET", "/v1/evaluation-jobs", api.list_jobs, RESULTS),
 )
+_API_PATHS = ("/v1", "/health", "/ready", "/metrics", "/opentelemetry.")
 # A session's id goes in the query, where browsers leave ids such as ".." alone.
 _PAGES = _router(
     ("GET", "/sign-in", sign_in.form, OPEN),
@@ -77,7 +84,7 @@ class Operator:
 
     def __call__(self, environ: Environ, start_response: StartResponse) -> Iterable[bytes]:
         request = WsgiRequest(environ)
-        is_page = not request.path.startswith(("/v1", "/health", "/ready", "/metrics"))
+        is_page = not request.path.startswith(_API_PATHS)
         context = Context(request, self._db, self._settings, self._prices, self.access)
         try:
             response = self._respond(context, is_page)
@@ -95,6 +102,9 @@ class Operator:
         if needs is not None:
             context.caller = self.access.identify(request, by_cookie=is_page)
             context.caller.require(*needs)
+        if needs not in (OPEN, ADD):
+            with suppress(DatabaseError):  # A full disk must not keep anyone from reading.
+                catch_up(self._db, context.org)
         if is_page and request.method == "POST":
             context.read_form()
         return handler(context, *arguments)

@@ -75,6 +75,14 @@ class Context:
     def org(self) -> str:
         return self.caller.org
 
+    @property
+    def url(self) -> str:
+        """This server's address, as the caller reached it."""
+        scheme = self.request.header("x-forwarded-proto") or self.request.environ.get(
+            "wsgi.url_scheme"
+        )
+        return f"{'https' if scheme == 'https' else 'http'}://{self.request.header('host')}"
+
     @cached_property
     def query(self) -> Fields:
         return Fields(self.request.query)

@@ -1,5 +1,7 @@
 """The standard library's WSGI server, with threads and a useful backlog."""
 
+import io
+import re
 import socket
 import socketserver
 import sys
@@ -10,9 +12,49 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from ..threads import Pool
 from .wsgi import Application
 
+_CHUNK_HEADER = re.compile(rb"([0-9a-fA-F]{1,8})(?:;.*)?\r?\n").fullmatch
+
+
+class _Chunks(io.RawIOBase):
+    """A chunked body, which wsgiref would pass on undecoded. Node's exporter always sends one."""
+
+    def __init__(self, stream: io.BufferedIOBase) -> None:
+        self._stream = stream
+        self._left, self._ended = 0, False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not (self._left or self._ended):
+            header = _CHUNK_HEADER(self._stream.readline(256))
+            if header is None:
+                raise OSError("a malformed chunk")
+            self._left = int(header[1], 16)
+            self._ended = not self._left
+        count = self._stream.readinto(memoryview(buffer)[: self._left])
+        self._left -= count
+        if count and not self._left:
+            self._stream.readline(2)
+        if not (count or self._ended):
+            raise OSError("the body was cut short")
+        return count
+
 
 class _QuietHandler(WSGIRequestHandler):
     timeout = 60
+
+    def get_environ(self) -> dict[str, Any]:
+        environ = super().get_environ()
+        if self.headers.get("Transfer-Encoding", "").lower() == "chunked":
+            environ["wsgi.input_terminated"], environ["CONTENT_LENGTH"] = True, ""
+        return environ
+
+    def parse_request(self) -> bool:
+        is_valid = super().parse_request()
+        if is_valid and self.headers.get("Transfer-Encoding", "").lower() == "chunked":
+            self.rfile = io.BufferedReader(_Chunks(self.rfile))
+        return is_valid
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

@@ -29,7 +29,9 @@ def page(context: Context) -> Response:
         content = join(_report(found, split))
     else:
         content = (
-            parts.nothing_matches("/usage") if controls.is_filtered(wanted) else parts.no_sessions()
+            parts.nothing_matches("/usage")
+            if controls.is_filtered(wanted)
+            else parts.no_sessions(context)
         )
     return layout.page(context, "/usage", "Metrics", h.h1("Metrics"), bar, content)
 

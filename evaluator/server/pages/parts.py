@@ -5,6 +5,8 @@ from typing import Any
 
 from ...text import format_score, shorten
 from ...times import format_span
+from ..connecting import exporter_settings
+from ..context import Context
 from .markup import Markup, h, url
 
 MISSING = h.span("\N{EN DASH}", class_="faint", title="None recorded")
@@ -83,16 +85,19 @@ def empty(title: str, *advice: Any) -> Markup:
     return h.section(h.h2(title), h.p(advice), class_="card empty")
 
 
-def no_sessions() -> Markup:
-    return empty(
-        "No sessions yet",
-        "Load files with ",
-        h.code("evaluator ingest PATH"),
-        ", follow the SDK's spool with ",
-        h.code("evaluator serve --watch DIR"),
-        ", or POST events to ",
-        h.code("/v1/events"),
-        ".",
+def no_sessions(context: Context) -> Markup:
+    return h.section(
+        h.h2("No sessions yet"),
+        h.p("Point an agent's OpenTelemetry exporter here, with a key that has events:add:"),
+        h.pre("\n".join(exporter_settings(context.url))),
+        h.p(
+            "Or load files with ",
+            h.code("evaluator ingest PATH"),
+            ", or POST events and transcripts to ",
+            h.code("/v1/events"),
+            ".",
+        ),
+        class_="card empty",
     )
 
 

@@ -1,11 +1,15 @@
 """One session's page: its trace beside its evaluation."""
 
+from collections.abc import Iterator
+
 from ...db import Transaction
 from ...store import events, sessions
 from ...store.sessions import Snapshot
-from ...text import plural
+from ...text import listing, plural
 from ...times import format_span, format_time
+from ...trace.conversation import turns_of, unread_in
 from ...web.messages import Response
+from ...wire import AgentEvent
 from .. import api
 from ..context import Context
 from . import layout, parts
@@ -78,6 +82,7 @@ def _trace(context: Context, tx: Transaction, session: Snapshot) -> Markup:
         number = before // EVENTS_PER_PAGE + 1
     start = (number - 1) * EVENTS_PER_PAGE
     loaded = events.timeline(tx, session.key, start, 2 * EVENTS_PER_PAGE)
+    gaps = _gaps(session, loaded)
     steps = timeline(session.header, loaded, EVENTS_PER_PAGE, continued=start > 0)
     end = min(start + EVENTS_PER_PAGE, session.event_count)
 
@@ -92,4 +97,21 @@ def _trace(context: Context, tx: Transaction, session: Snapshot) -> Markup:
         ("Last", link(last)),
         note=f"Events {start + 1:,} to {end:,} of {session.event_count:,}",
     )
-    return join(pager, parts.card("Trace", steps), pager)
+    return join(gaps, pager, parts.card("Trace", steps), pager)
+
+
+def _gaps(session: Snapshot, loaded: list[AgentEvent]) -> Iterator[Markup]:
+    """What the trace cannot show, and the scorers could not see."""
+    turns = turns_of(loaded, session.header.agent_id)
+    if unread := unread_in(loaded, turns):
+        advice = "Scorers that need these parts give no score"
+        yield h.p(f"Not understood: {listing(unread)}. {advice}.", class_="notice bad")
+    has_calls = any(event.event_type == "model_response" for event in loaded)
+    if has_calls and not any(turn.text or turn.calls for _, _, turn in turns):
+        yield h.p(
+            "No messages were recorded, so scorers that need text or arguments do not apply. "
+            "Switch on content capture in the agent's instrumentation. For most, set ",
+            h.code("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"),
+            "; docs/connecting.md has the setting for each framework.",
+            class_="notice",
+        )

@@ -43,7 +43,9 @@ def page(context: Context) -> Response:
         )
     else:
         content = (
-            parts.nothing_matches("/") if controls.is_filtered(wanted) else parts.no_sessions()
+            parts.nothing_matches("/")
+            if controls.is_filtered(wanted)
+            else parts.no_sessions(context)
         )
     pager = parts.pager(
         ("Newest", cursor and controls.same_page(context, cursor=None)),
