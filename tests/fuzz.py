@@ -8,6 +8,7 @@ import json
 import sys
 import tempfile
 from contextlib import suppress
+from dataclasses import astuple
 from pathlib import Path
 
 import atheris
@@ -16,8 +17,8 @@ with atheris.instrument_imports(include=["evaluator"]):
     from evaluator.analysis.label_files import read_labels
     from evaluator.dispatch.policy import classify
     from evaluator.ingest import gather
-    from evaluator.ingest.event_lines import read_lines
-    from evaluator.ingest.records import read_stream
+    from evaluator.ingest.otlp import read_document, read_protobuf
+    from evaluator.ingest.records import read_body, read_stream
     from evaluator.scoring import RULES, Session, Unscored
     from evaluator.scoring.transcript import transcript_entries
     from evaluator.scoring.verdict import read_verdict
@@ -26,15 +27,19 @@ with atheris.instrument_imports(include=["evaluator"]):
     from evaluator.settings import Settings
     from evaluator.store import open_store
     from evaluator.times import format_time, parse_time, to_micros
+    from evaluator.trace.messages import read_content, read_message, usage_of
     from evaluator.web.connection import Connection
     from evaluator.web.errors import TransportError
     from evaluator.web.local import LocalClient
     from evaluator.web.messages import Response
     from evaluator.wire import EvalRequest, WireError
 
+from .ingest.test_records import OTLP_DOCUMENT, OTLP_PROTOBUF
+from .ingest.test_transcripts import CASES
 from .support.data import as_request, ndjson, put, realistic
 from .support.operator import finish
 from .support.processes import EXAMPLES
+from .trace.test_messages import CALLS, FAILURES
 
 LINES = realistic("s", 6, words=["a"])
 FOLDER = tempfile.TemporaryDirectory()
@@ -108,13 +113,35 @@ def timestamp(data):
 
 
 def readers(data):
-    list(read_lines(data, str))
+    list(read_body(data, str))
     for header, body in gather(read_stream(io.StringIO(text(data)), "f", str), str):
         session = Session(EvalRequest.from_json(body))
         json.dumps(session.request.to_dict(), allow_nan=False)
         for use in (*RULES.values(), transcript_entries, lambda it: (it.metadata, it.tokens)):
             use(session)
         timeline(header, session.events, 250, continued=False)
+
+
+def messages(data):
+    try:
+        value = json.loads(data)
+    except (ValueError, RecursionError):
+        return
+    usage_of(value)
+    for turn in (*read_message(value), *read_message(value, "tool"), read_content(value, "user")):
+        assert turn.role in ("system", "user", "assistant", "tool")
+        assert isinstance(turn.text, str) and isinstance(turn.thinking, str)
+    readers(b"[%s]" % data)
+
+
+def otlp(data):
+    spans = []
+    with suppress(ValueError):
+        spans += read_protobuf(data, "f", str)
+    with suppress(ValueError, RecursionError):
+        if isinstance(document := json.loads(data), dict):
+            spans += read_document(document, "f", str)
+    json.dumps([astuple(span) for span in spans], allow_nan=False)
 
 
 def labels(data):
@@ -170,6 +197,9 @@ TARGETS = {
     "events": (readers, [ndjson(LINES), json.dumps(LINES, indent=1).encode()]),
     "exports": (readers, [json.dumps(as_request(LINES)).encode()]),
     "chats": (readers, (EXAMPLES / "chats.jsonl").read_bytes().splitlines()),
+    "cases": (readers, [path.read_bytes() for path in sorted(CASES.iterdir())]),
+    "messages": (messages, [json.dumps(it).encode() for it in CALLS + FAILURES]),
+    "otlp": (otlp, [OTLP_PROTOBUF, json.dumps(OTLP_DOCUMENT).encode()]),
     "labels": (labels, [b'T\nsession_id;label\n"a";1\n', b'{"id": "a", "label": true}']),
     "filters": (
         filters,

@@ -83,17 +83,28 @@ def field(number, content):
     return bytes([number << 3 | 2, len(content)]) + content
 
 
+TIMES = b"".join(tag + (10**18).to_bytes(8, "little") for tag in (b"\x39", b"\x41"))
+ATTRIBUTE = field(9, field(1, b"k") + field(2, field(5, field(1, field(1, b"v")))))
+SPAN = field(1, b"t" * 16) + field(2, b"s" * 8) + field(5, b"binary") + TIMES + ATTRIBUTE
+OTLP_PROTOBUF = field(1, field(2, field(2, SPAN)))
+JSON_SPAN = {
+    "traceId": "a" * 32,
+    "spanId": "b" * 16,
+    "name": "text",
+    "status": {"code": 2},
+    "startTimeUnixNano": 10**18,
+    "endTimeUnixNano": str(10**18),
+    "events": [{"name": "e"}],
+    "attributes": [{"key": "k", "value": {"arrayValue": {"values": [{"intValue": "1"}]}}}],
+}
+OTLP_DOCUMENT = {"resourceSpans": [{"resource": {}, "scopeSpans": [{"spans": [JSON_SPAN]}]}]}
+
+
 def test_otlp_files_in_a_folder(tmp_path):
-    start, end = b"\x39" + (10**18).to_bytes(8, "little"), b"\x41" + (10**18).to_bytes(8, "little")
-    span = field(1, b"t" * 16) + field(2, b"s" * 8) + field(5, b"binary") + start + end
-    encoded = field(1, field(2, field(2, span)))
-    times = {"startTimeUnixNano": 10**18, "endTimeUnixNano": 10**18}
-    spans = [{"traceId": "a" * 32, "spanId": "b" * 16, "name": "text", **times}]
-    (tmp_path / "1.pb").write_bytes(encoded)
-    (tmp_path / "2.binpb.gz").write_bytes(gzip.compress(encoded))
-    document = {"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}
-    (tmp_path / "3.json").write_text("\n" + json.dumps(document))
-    (tmp_path / "4.pb").write_bytes(encoded[:-3])
+    (tmp_path / "1.pb").write_bytes(OTLP_PROTOBUF)
+    (tmp_path / "2.binpb.gz").write_bytes(gzip.compress(OTLP_PROTOBUF))
+    (tmp_path / "3.json").write_text("\n" + json.dumps(OTLP_DOCUMENT))
+    (tmp_path / "4.pb").write_bytes(OTLP_PROTOBUF[:-3])
     problems = []
     names = [span.name for span in read_paths([tmp_path], problems.append)]
     assert names == ["binary", "binary", "text"]
