@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from ..jsontext import decode
+from ..jsontext import decode, storable_json
 from ..trace.events import EVENT_TYPES, Item, Problem
 from ..trace.payloads import Payload, string
 from .event_lines import Copies, read_event
@@ -126,6 +126,9 @@ class _Reader:
         """Any record but a whole event line."""
         knew_form, self.knows_form = self.knows_form, True
         place = self._prefix + line
+        is_otlp = isinstance(record, dict) and record.keys() & {"resourceSpans", "resource_spans"}
+        if not is_otlp:  # It has a limit of its own.
+            storable_json(record, source)  # Refuses what is nested too deeply for the readers.
         if isinstance(record, list) and any(map(is_row, record)):
             rows = Logs()
             for index, row in enumerate(record):
@@ -134,7 +137,7 @@ class _Reader:
         elif isinstance(record, list):
             self.knows_form = knew_form
             raise ValueError(_UNKNOWN)
-        elif "resourceSpans" in record or "resource_spans" in record:
+        elif is_otlp:
             spans = read_document(record, place, self._report)
             yield from spans  # type: ignore[misc, unused-ignore]
         elif self._logs.take(record, f"line {line}"):

@@ -133,10 +133,7 @@ def _system(request: Payload, key: str) -> Any:
 
 
 def _derived_id(messages: list[Any], metadata: Payload) -> str:
-    try:
-        content = canonical([messages, metadata])
-    except RecursionError:
-        raise ValueError("nested too deeply") from None
+    content = canonical([messages, metadata])
     return f"chat-{hashlib.sha256(content.encode()).hexdigest()[:16]}"
 
 
