@@ -51,6 +51,9 @@ def whole_replies(said: list[Said]) -> list[Said]:
             if turn.text or not turn.answers:
                 reply = []
         elif reply and _continues(reply[-1], one, adjacent=reply is groups[-1]):
+            if reply is not groups[-1]:  # Its calls stay after the results that came before them.
+                groups.append([Said(Turn("tool", calls=turn.calls, at=turn.at), {})])
+                turn.calls = []
             reply.append(one)
         else:
             groups.append(reply := [one])
@@ -94,6 +97,8 @@ def steps_of(said: list[Said], model: str | None, system: Any) -> Iterator[Step]
             fields = {"tool_name": call.name, "tool_call_id": call.id, "input": call.input}
             yield Step(at, "tool_use", fields)
         for answer in turn.answers:
+            if answer.id == message.get("id") and answer.id not in names:
+                answer.id = None  # It is the id of the message, not of a call.
             fields = {"tool_name": answer.name or names.get(answer.id), "tool_call_id": answer.id}
             yield Step(at, "tool_result", fields | _result(answer))
         if turn.role != "assistant" and (content := _sent(turn, message)):

@@ -44,7 +44,8 @@ def call(turn: Turn, part: Payload) -> None:
 
 
 def _input(part: Payload) -> Any:
-    return arguments_of(first(part, _INPUTS))
+    value = first(part, _INPUTS)  # pydantic-ai writes null for a tool that takes none.
+    return {} if value is None and "args" in part else arguments_of(value)
 
 
 def gemini_call(turn: Turn, part: Payload) -> None:

@@ -39,6 +39,7 @@ def test_a_claude_code_reply_is_one_however_its_lines_fall():
     )
     assert (problems, session.tokens, len(payloads(session, "model_response"))) == ([], 120, 1)
     assert [call.ok for call in session.tool_calls] == [True, False]
+    assert [it.event_type for it in session.events[3:7]] == ["tool_use", "tool_result"] * 2
     assert [it.text for it in session.conversation if it.role == "user"] == ["hi"]
 
 

@@ -158,3 +158,14 @@ def test_an_approved_mcp_call_is_one_call():
     assert [it.error for it in one([asked, {**approved, "approve": False}]).tool_calls] == [
         "not approved"
     ]
+
+
+def test_a_messages_own_id_is_not_taken_for_a_calls():
+    assert one([call("1"), {"role": "tool", "id": "m2", "content": "ok"}]).tool_calls[0].ok
+
+
+def test_deep_nesting_is_refused_at_any_depth():
+    for depth in range(700, 1100, 3):
+        deep = "[" * depth + "]" * depth
+        _, (problem,) = read(f'[{{"role": "tool", "is_error": true, "content": {deep}}}]')
+        assert "nested deeper" in problem
