@@ -76,6 +76,6 @@ def _read_protobuf(body: bytes, name: str, report: Report) -> Iterator[Item]:
     try:
         if len(body) > MAX_BODY_BYTES:
             raise ValueError(f"over the limit of {MAX_BODY_BYTES:,} bytes for OTLP in protobuf")
-        yield from read_protobuf(body, name, report)  # type: ignore[misc, unused-ignore]
+        yield from read_protobuf(body, name, report)
     except ValueError as error:
         report(Problem(name, str(error)))

@@ -138,8 +138,7 @@ class _Reader:
             self.knows_form = knew_form
             raise ValueError(_UNKNOWN)
         elif is_otlp:
-            spans = read_document(record, place, self._report)
-            yield from spans  # type: ignore[misc, unused-ignore]
+            yield from read_document(record, place, self._report)
         elif self._logs.take(record, f"line {line}"):
             return
         elif record.get("type") != "model_request" and request_in(record):
