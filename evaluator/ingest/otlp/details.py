@@ -59,8 +59,8 @@ def duration_of(node: Node) -> float:
 
 
 def metadata_of(nodes: list[Node]) -> Attributes:
-    """The attributes of nested spans and their resource. The outermost has the last word."""
-    metadata = dict(nodes[0].span.resource)
+    """The attributes of nested spans. The outermost has the last word."""
+    metadata: Attributes = {}
     for node in reversed(nodes):
         for name, value in node.span.attributes.items():
             if name == "metadata" and isinstance(fields := parsed(value), dict):

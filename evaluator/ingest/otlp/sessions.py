@@ -11,7 +11,7 @@ from .conventions import AGENT, ANSWER, MODEL, NAMES, TOOL
 from .details import Leftovers, duration_of, ending_of, metadata_of
 from .dialogue import Dialogue
 from .runs import Run, fit, runs_of
-from .timeline import Draft, events_of, moments
+from .timeline import Draft, Timeline, moments
 from .tree import Node, nodes_of
 from .twins import TWIN, join_twins
 
@@ -36,7 +36,7 @@ def read_session(session_id: str, spans: list[Span]) -> Bundle:
     join_twins(nodes)
     narrator = _Narrator(nodes)
     environment = fit(label(nodes[0].span.resource, _ENVIRONMENT) or DEFAULT_ENVIRONMENT)
-    events = events_of(narrator.drafts(), session_id, environment)
+    events = narrator.tell().events(session_id, environment)
     ended_at = follow(
         (event.ts, event.agent_id, step_of(event.type, event.payload))
         for event in events
@@ -55,29 +55,34 @@ class _Narrator:
         self._sub_agents: dict[Node, list[Run]] = {}
         for run in sub_agents:
             self._sub_agents.setdefault(run.node, []).append(run)
-        self._drafts: list[Draft] = []
+        self._timeline = Timeline()
         self._leftovers = Leftovers()
-        self._dialogue = Dialogue(self._drafts, self._leftovers)
+        self._dialogue = Dialogue(self._timeline, self._leftovers)
         self._starts: dict[Node | Run, Draft] = {}
+        self._resource: Payload = {}
         self._tops: dict[Node, Node] = {}
         self._last_agent: dict[Node, Node] = {}  # By turn: the last to end of those that lead it.
         self._unfinished = 0  # Turns whose roots have not come, and whose spans are not all told.
         for node in nodes:
             self._tops[node] = self._tops[node.parent] if node.parent else node
 
-    def drafts(self) -> list[Draft]:
+    def tell(self) -> Timeline:
         for node, is_start, at in moments(self._nodes):
             (self._start if is_start else self._end)(node, self._runs[node], at)
         self._dialogue.finish(is_open=any(node.is_stand_in for node in self._nodes))
-        return self._drafts
+        return self._timeline
 
     def _start(self, node: Node, run: Run, at: int) -> None:
         sub_agents = self._sub_agents.get(node, [])
         if not node.parent:
             self._unfinished += node.is_stand_in
             self._dialogue.start_turn()
-            fields: Payload = {"goal": None, "metadata": metadata_of(self._outer_spans(node))}
-            self._starts[node] = self._add(at, self.root, "agent_start", fields)
+            # Many turns may share one large resource, so it is given only as it changes.
+            resource = {} if node.span.resource == self._resource else node.span.resource
+            self._resource = node.span.resource
+            metadata = resource | metadata_of(self._outer_spans(node))
+            fields: Payload = {"goal": None, "metadata": metadata}
+            self._starts[node] = self._timeline.add(at, self.root, "agent_start", fields)
         if run in sub_agents:
             self._start_sub_agent(run, at)
         if node.kind == MODEL:
@@ -91,7 +96,7 @@ class _Narrator:
             is_passed_up = any(child.span.error is not None for child in node.children)
             fields = {"name": node.span.name, "duration_ms": duration_of(node)}
             ending = {} if is_passed_up else ending_of(node)
-            self._add(at, run.name, "span", fields | ending | self._leftovers.of(node))
+            self._timeline.add(at, run.name, "span", fields | ending | self._leftovers.of(node))
         for inner in sub_agents:
             if inner is not run:
                 self._start_sub_agent(inner, at)
@@ -100,13 +105,13 @@ class _Narrator:
         sub_agents = self._sub_agents.get(node, [])
         for inner in sub_agents:
             if inner is not run:
-                self._add(at, inner.name, "agent_end", _closing([node]))
+                self._timeline.add(at, inner.name, "agent_end", _closing([node]))
         if node.kind == MODEL:
             self._dialogue.response(node, run, at)
         elif node.kind == TOOL:
             self._dialogue.result(node, run, at)
         if run in sub_agents:
-            self._add(at, run.name, "agent_end", _closing([node]))
+            self._timeline.add(at, run.name, "agent_end", _closing([node]))
         elif run.node is node and node.parent and node.kind == AGENT and not run.is_sub_agent:
             self._last_agent[self._tops[node]] = node
         if node.is_stand_in:
@@ -116,13 +121,13 @@ class _Narrator:
             start["goal"] = start["goal"] or _words(node, NAMES.input)
             if not self._unfinished:
                 closing = _closing([node, self._last_agent.get(node, node)])
-                self._add(at, self.root, "agent_end", closing)
+                self._timeline.add(at, self.root, "agent_end", closing)
 
     def _start_sub_agent(self, run: Run, at: int) -> None:
         fields: Payload = {"goal": None, "parent_id": run.caller.name if run.caller else self.root}
         if run.node.kind not in (MODEL, TOOL):
             fields |= self._leftovers.of(run.node)
-        self._starts[run] = self._add(at, run.name, "agent_start", fields)
+        self._starts[run] = self._timeline.add(at, run.name, "agent_start", fields)
 
     def _note_goal(self, node: Node, run: Run, request: Draft) -> None:
         start = self._starts[run if run.is_sub_agent else self._tops[node]].fields
@@ -141,10 +146,6 @@ class _Narrator:
         run = self._runs[node]
         is_agent = node.kind == AGENT or (run.node is node and node.kind not in (MODEL, TOOL))
         return is_agent and not run.is_sub_agent
-
-    def _add(self, at: int, agent: str, kind: str, fields: Payload) -> Draft:
-        self._drafts.append(draft := Draft(at, agent, kind, fields))
-        return draft
 
 
 def _closing(nodes: list[Node]) -> Payload:

@@ -21,6 +21,35 @@ class Draft:
     is_kept: bool = True
 
 
+class Timeline:
+    def __init__(self) -> None:
+        self.drafts: list[Draft] = []
+
+    def add(self, at: int, agent: str, kind: str, fields: Payload) -> Draft:
+        self.drafts.append(draft := Draft(at, agent, kind, fields))
+        return draft
+
+    def events(self, session_id: str, environment: str) -> list[Event]:
+        """Times rise strictly, so that no order rests on ids."""
+        events = []
+        at = 0
+        for draft in self.drafts:
+            if draft.is_kept:
+                at = max(at + 1, draft.at)
+                payload = {
+                    "session_id": session_id,
+                    "agent_id": draft.agent,
+                    "environment": environment,
+                    "type": draft.type,
+                }
+                payload.update({k: value for k, value in draft.fields.items() if value is not None})
+                text = _text(payload)
+                events.append(
+                    Event(session_id, draft.agent, environment, draft.type, at, text, payload)
+                )
+        return events
+
+
 def moments(nodes: list[Node]) -> Iterator[tuple[Node, bool, int]]:
     """Each span's start and end, as (span, whether it is the start, time), causes first.
 
@@ -58,27 +87,6 @@ def moments(nodes: list[Node]) -> Iterator[tuple[Node, bool, int]]:
 
 def _is_work(node: Node) -> bool:
     return node.kind in (TOOL, AGENT)
-
-
-def events_of(drafts: list[Draft], session_id: str, environment: str) -> list[Event]:
-    """Times rise strictly, so that no order rests on ids."""
-    events = []
-    at = 0
-    for draft in drafts:
-        if draft.is_kept:
-            at = max(at + 1, draft.at)
-            payload = {
-                "session_id": session_id,
-                "agent_id": draft.agent,
-                "environment": environment,
-                "type": draft.type,
-            }
-            payload.update({k: value for k, value in draft.fields.items() if value is not None})
-            text = _text(payload)
-            events.append(
-                Event(session_id, draft.agent, environment, draft.type, at, text, payload)
-            )
-    return events
 
 
 def _text(payload: Payload) -> str:
