@@ -162,7 +162,7 @@ class Session:
 
     @cached_property
     def _calls(self) -> tuple[list[ToolCall], list[ToolCall]]:
-        return tool_calls_of(self.events, self.agent_id, self.turns)
+        return tool_calls_of(self.events, self.agent_id)
 
     @property
     def _start(self) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from functools import lru_cache
 from ..db import Row, Transaction, chunks
 from ..text import clip_bytes
 from ..trace.calls import ToolCall, tool_calls_of
-from ..trace.conversation import turns_of
 from ..trace.events import Header
 from ..trace.model_calls import TOKEN_KINDS, model_calls_of
 from ..trace.payloads import amount
@@ -45,7 +44,7 @@ def _calls(events: list[AgentEvent], root: str) -> Iterator[Row]:
         outcome = "ok" if it.error is None else "failed"
         cost, tokens = amount(it.response.payload, "cost_usd"), map(it.tokens.get, TOKEN_KINDS)
         yield "model", _column(it.model or ""), outcome, it.duration_ms, cost, *tokens
-    calls, strays = tool_calls_of(events, root, turns_of(events, root))
+    calls, strays = tool_calls_of(events, root)
     for call in calls + strays:
         cost = amount(call.result.payload, "cost_usd") if call.result is not None else None
         yield "tool", _column(call.name), _outcome(call), call.duration_ms, cost, *_NO_TOKENS

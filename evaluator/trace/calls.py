@@ -7,7 +7,7 @@ from typing import Any
 
 from ..text import listing, shorten
 from ..wire import AgentEvent
-from .conversation import Said
+from .conversation import Said, turns_of
 from .failure import INTERRUPTIONS, error_of, failure_of
 from .lifecycle import agent_of
 from .messages import arguments_of
@@ -67,9 +67,7 @@ def identity_of(event: AgentEvent, root: str, id_field: str, name_field: str = "
     return agent_of(event, root), known_id, string(event.payload, name_field)
 
 
-def tool_calls_of(
-    events: Sequence[AgentEvent], root: str, said: Iterable[Said]
-) -> tuple[list[ToolCall], list[ToolCall]]:
+def tool_calls_of(events: Sequence[AgentEvent], root: str) -> tuple[list[ToolCall], list[ToolCall]]:
     """The calls in order, and apart from them the results that answer no call.
 
     Calls come from `tool_use` events or, with none, from the messages. A tool that the provider
@@ -79,17 +77,13 @@ def tool_calls_of(
     for event in events:
         pairing.read(event)
     calls, strays = pairing.finish()
-    in_messages = _calls_in(said)
     if not calls:
-        return list(in_messages), strays
-    logged = {str(call.use.payload.get("tool_call_id")) for call in calls} if in_messages else ()
-    if unlogged := [
-        call
-        for call, call_id in in_messages.items()
-        if call.use is call.result and call.use.event_type == "model_response"
-        if call_id not in logged
-    ]:
-        calls = sorted(calls + unlogged, key=lambda call: call.use.ts)
+        return list(_calls_in(turns_of(events, root))), strays
+    if pairing.responses_with_parts:
+        logged = {str(call.use.payload.get("tool_call_id")) for call in calls}
+        in_responses = _calls_in(turns_of(pairing.responses_with_parts, root))
+        calls += [it for it, its_id in in_responses.items() if it.result and its_id not in logged]
+        calls.sort(key=lambda call: call.use.ts)
     return calls, strays
 
 
@@ -115,6 +109,7 @@ def _calls_in(said: Iterable[Said]) -> dict[ToolCall, str | None]:
 
 class _EventPairing:
     def __init__(self, root: str) -> None:
+        self.responses_with_parts: list[AgentEvent] = []
         self._root = root
         self._calls: list[ToolCall] = []
         self._waiting: Waiting[ToolCall] = Waiting()
@@ -137,7 +132,10 @@ class _EventPairing:
                 self._strays.setdefault(identity, deque()).append(event)
         elif kind in ("model_request", "model_response", "agent_pause", "agent_end"):
             agent = agent_of(event, self._root)
-            self._turns[agent] = self._turns.get(agent, 0) + (kind == "model_response")
+            if kind == "model_response":
+                self._turns[agent] = self._turns.get(agent, 0) + 1
+                if isinstance(event.payload.get("content"), (list, dict)):
+                    self.responses_with_parts.append(event)
             for call in self._empty.pop(agent, ()):
                 if kind == "agent_pause":
                     self._interrupt(call, PAUSED)

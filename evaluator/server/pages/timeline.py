@@ -30,7 +30,7 @@ def timeline(header: Header, events: list[AgentEvent], count: int, *, continued:
     """
     root = header.agent_id
     turns = turns_of(events, root)
-    paired = tool_calls_of(events, root, turns)[0]
+    paired = tool_calls_of(events, root)[0]
     calls = {call.use.id: call for call in paired if call.use.event_type == "tool_use"}
     answers = {call.result.id for call in calls.values() if call.result}
     said: dict[int, list[Message]] = {}
