@@ -6,7 +6,7 @@ from .web.auth import check_token
 from .wire import EvaluatorConfig
 
 # Stored with each result. Raise it when a rule would score the same session differently.
-RULES_VERSION = "rules-1"
+RULES_VERSION = "rules-2"
 
 
 def create_app(token: str | None = None) -> Evaluator:
