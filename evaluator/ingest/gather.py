@@ -41,7 +41,7 @@ class Gathered:
     def __iter__(self) -> Iterator[tuple[Header, bytes]]:
         for session_id in list(self._sessions):
             summary = RunningSummary()
-            events, _ = merge(summary, self._sessions.pop(session_id), [], self._report)
+            events = merge(summary, self._sessions.pop(session_id), [], self._report).fresh
             numbers: Iterable[int] = [event.id for event in events]
             if 0 in numbers or len(set(numbers)) < len(events):
                 numbers = range(1, len(events) + 1)

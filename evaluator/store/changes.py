@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..db import Row, Transaction
+from ..db import Row, Transaction, chunks
 from ..jsontext import dumps
 from ..trace.events import Event, Header
 from ..trace.failure import error_of
@@ -94,6 +94,13 @@ def save(tx: Transaction, org: str, changes: Sequence[Change], *, from_spans: bo
         remove_tags(tx, org, key, change.stored_tags - current)
     tx.insert("events", _EVENT_COLUMNS, events)
     tx.insert("tags", "org, session, kind, name", tags)
+
+
+def drop_events(tx: Transaction, change: Change, ids: Sequence[int]) -> None:
+    """The caller then replaces the session's payloads."""
+    for chunk in chunks(ids):
+        tx.run("DELETE FROM events WHERE session = :key AND id IN :ids", key=change.key, ids=chunk)
+    change.generation += bool(ids)
 
 
 def tags_of(summary: RunningSummary) -> frozenset[tuple[str, str]]:

@@ -8,12 +8,14 @@ from ..db import Database, Transaction, chunks
 from ..db.transaction import LIST_SIZE
 from ..times import from_micros
 from ..trace.events import Bundle, Event, Item, Problem, number_copies
-from ..trace.merge import Held, digest_of, merge
+from ..trace.merge import digest_of, merge
 from ..trace.spans import Span
 from ..trace.tally import Tally
 from ..wire import AgentEvent
 from . import changes, figures, payloads, refresh, traces
 from .changes import Change
+from .packing import cut
+from .payloads import Record
 
 # One transaction's worth: enough to share the cost of an fsync, and too little to block anyone.
 _BATCH_EVENTS = 4000
@@ -100,7 +102,11 @@ def _store(
     for change in touched:
         items = batch[change.name]
         held = _held(tx, change, items) if change.key else []
-        change.fresh, is_changed = merge(change.summary, items, held, report)
+        change.fresh, dropped, is_changed = merge(change.summary, items, held, report)
+        if dropped:
+            changes.drop_events(tx, change, [event.id for event in dropped])
+            kept = [Record(it.ts, it.id, it.type, cut(it.text)) for it in held[: -len(dropped)]]
+            payloads.replace(tx, change.key, change.generation, kept)
         if is_changed:
             changed.append(change)
     whole = [change for change in changed if not change.key]
@@ -120,29 +126,23 @@ def _as_sent(events: list[Event]) -> list[AgentEvent]:
     return [AgentEvent(it.id, from_micros(it.ts), it.type, it.payload) for it in events]
 
 
-def _held(tx: Transaction, change: Change, items: list[Event | Bundle]) -> list[Held]:
+def _held(tx: Transaction, change: Change, items: list[Event | Bundle]) -> list[Event]:
     """The stored events that `items` might repeat. There are none while time moves forward."""
     select = "SELECT ts, id, type, digest FROM events WHERE session = :key"
     last_ts = change.summary.last_ts
-    if last_ts is None:
-        return []
-    if any(isinstance(item, Bundle) for item in items):
-        rows = tx.all(select, key=change.key)
-    else:
-        late = [item for item in items if isinstance(item, Event) and item.ts <= last_ts]
-        rows = []
+    late = [
+        it for it in items if isinstance(it, Event) and last_ts is not None and it.ts <= last_ts
+    ]
+    has_bundle = any(isinstance(item, Bundle) for item in items)
+    rows = tx.all(select, key=change.key) if has_bundle else []
+    if not has_bundle:
         for times in chunks(list({event.ts for event in late})):
             rows += tx.all(f"{select} AND ts IN :at AND digest IS NULL", key=change.key, at=times)
         for digests in chunks(list({digest_of(event) for event in late})):
             rows += tx.all(f"{select} AND digest IN :them", key=change.key, them=digests)
-    unknown = [number for _, number, _, digest in rows if digest is None]
-    stored = [
-        Event("", "", "", it.type, it.ts, it.text, {}, it.id)
-        for it in (payloads.pick(tx, change.key, unknown) if unknown else ())
-    ]
-    number_copies(stored)
-    worked_out = {event.id: digest_of(event) for event in stored}
-    return [
-        Held(ts, kind, worked_out[n] if digest is None else digest)
-        for ts, n, kind, digest in sorted(rows)
-    ]
+    held = {n: Event("", "", "", kind, ts, "", {}, n, 0, its) for ts, n, kind, its in sorted(rows)}
+    if wanted := [it.id for it in held.values() if has_bundle or it.digest is None]:
+        for record in payloads.pick(tx, change.key, wanted):
+            held[record.id].text = record.text
+        number_copies(held[number] for number in wanted)
+    return list(held.values())

@@ -1,7 +1,7 @@
 """Events' payloads, packed in blocks by session in the order of their ids.
 
-A session's `generation` rises when events are taken out of it, as late spans can do. The blocks
-of an earlier generation stay while a job still has to send them.
+A session's `generation` rises when events are taken out of it, as late spans or a longer
+transcript can do. The blocks of an earlier generation stay while a job still has to send them.
 """
 
 import json

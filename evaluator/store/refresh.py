@@ -8,11 +8,11 @@ marks a session as stale, with a delay that grows with its size. Whoever is abou
 import json
 from collections.abc import Callable, Iterable
 
-from ..db import Database, Transaction, chunks
+from ..db import Database, Transaction
 from ..ingest.otlp import read_session
 from ..times import LATEST, SECOND, from_micros
 from ..trace.events import Bundle, Event
-from ..trace.running_summary import RunningSummary, by_time
+from ..trace.running_summary import by_time
 from ..wire import AgentEvent
 from . import changes, erasure, figures, payloads, traces
 from .changes import Change
@@ -150,16 +150,13 @@ def _with_spans(
     change.fresh = [it for it in derived if gone.pop((it.ts, it.type, it.text), None) is None]
     if not (change.fresh or gone):
         return records, False
-    for ids in chunks(list(gone.values())):
-        tx.run("DELETE FROM events WHERE session = :key AND id IN :ids", key=change.key, ids=ids)
-    change.generation += bool(gone)
-    change.summary = RunningSummary()
+    changes.drop_events(tx, change, list(gone.values()))
     others = [
         Event(change.name, *sent[it.id], it.type, it.ts, it.text, json.loads(it.text))
         for it in records
         if it.id in sent
     ]
-    change.summary.add(sorted(derived + others, key=by_time))
+    change.summary.restart(sorted(derived + others, key=by_time))
     if bundle:
         change.summary.declare(bundle.header)
     removed = set(gone.values())

@@ -1,8 +1,8 @@
 """Which of the events that arrive for a session are new.
 
 A duplicate has the same time and content, however its JSON is spelled. A source may rightly hold
-the same event several times, and then each copy has a number. A transcript may have no times, so
-it is matched by position.
+the same event several times, and then each copy has a number. A longer transcript replaces
+the end of a shorter one.
 """
 
 import hashlib
@@ -12,48 +12,55 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..jsontext import canonical
+from .continuation import unchanged_start
 from .events import Bundle, Event, Problem
 from .running_summary import RunningSummary, by_time
 
 
-class Held(NamedTuple):
-    """An event that the session has already."""
+class Merged(NamedTuple):
+    """`fresh` are the new events, by time. `dropped` are held ones that they replace."""
 
-    ts: int
-    type: str
-    digest: int
+    fresh: list[Event]
+    dropped: list[Event]
+    is_changed: bool
 
 
 def merge(
     summary: RunningSummary,
     items: Sequence[Event | Bundle],
-    held: list[Held],
+    held: list[Event],
     report: Callable[[Problem], None],
-) -> tuple[list[Event], bool]:
-    """Add `items` to `summary`. Returns the new events by time, and whether anything changed.
+) -> Merged:
+    """Add `items` to `summary`.
 
-    `held` needs the events that `items` might repeat; all of them, in order, for a transcript.
+    `held` needs the events that `items` might repeat, each with its text or its digest. For a
+    bundle that is all of them, in order and with their text.
     """
     lines = [item for item in items if type(item) is Event]
     fresh: list[Event] = []
+    dropped: list[Event] = []
     declared = False
-    for bundle in items if len(lines) < len(items) else ():
-        if not isinstance(bundle, Bundle):
+    for bundle in [item for item in items if type(item) is Bundle]:
+        earlier = held + fresh
+        if not (bundle.is_transcript and earlier):
+            fresh += _unseen(bundle.events, earlier) if earlier else bundle.events
+            declared |= summary.declare(bundle.header)
             continue
         try:
-            events = _new_in(bundle, held)
+            kept = unchanged_start(earlier, bundle)
         except ValueError as error:
             report(Problem(bundle.place, str(error)))
             continue
-        if events or not held or not bundle.is_transcript:
-            declared |= summary.declare(bundle.header)
-        fresh += events
-        if len(items) > 1:
-            held = held + [Held(event.ts, event.type, digest_of(event)) for event in events]
-    fresh += _unseen(lines, held)
+        if kept is not None:
+            _keep_instant(bundle, earlier[-1].ts)
+            dropped, held = held[kept:] + dropped, held[:kept]
+            fresh = fresh[: kept - len(held)] + bundle.events[kept:]
+            summary.restart(bundle.events[: len(held)])
+            summary.declare(bundle.header)
+    fresh += _unseen(lines, held + fresh)
     fresh.sort(key=by_time)
     summary.add(fresh)
-    return fresh, declared or bool(fresh)
+    return Merged(fresh, dropped, declared or bool(fresh))
 
 
 def digest_of(event: Event) -> int:
@@ -65,18 +72,12 @@ def digest_of(event: Event) -> int:
     return event.digest
 
 
-def _new_in(bundle: Bundle, held: list[Held]) -> list[Event]:
-    if not held:
-        return bundle.events
-    return _continuation(bundle, held) if bundle.is_transcript else _unseen(bundle.events, held)
-
-
-def _unseen(events: list[Event], held: list[Held]) -> list[Event]:
+def _unseen(events: list[Event], held: list[Event]) -> list[Event]:
     times = [event.ts for event in events] + [it.ts for it in held]
     if len(set(times)) == len(times):
         return events
     shared = {ts for ts, count in Counter(times).items() if count > 1}
-    seen = {(it.ts, it.digest) for it in held}
+    seen = {(it.ts, digest_of(it)) for it in held if it.ts in shared}
     fresh = []
     for event in events:
         if event.ts in shared:
@@ -87,21 +88,9 @@ def _unseen(events: list[Event], held: list[Held]) -> list[Event]:
     return fresh
 
 
-def _continuation(transcript: Bundle, held: list[Held]) -> list[Event]:
-    """What the transcript adds to an earlier, shorter reading of itself."""
-    earlier = [it.digest for it in held if it.type != "agent_end"]
-    *events, end = transcript.events
-    if any(digest != digest_of(event) for digest, event in zip(earlier, events, strict=False)):
-        raise ValueError(
-            f"the id {transcript.session_id!r} already belongs to a different session; "
-            "give each transcript its own id, or none"
-        )
-    if len(events) <= len(earlier):
-        return []
-    added = [*events[len(earlier) :], end]
-    latest = max(it.ts for it in held)
-    if events[0].ts == end.ts:  # It has no times, so it stays at the instant of its first reading.
-        transcript.header = transcript.header._replace(started_at=latest, ended_at=latest)
-        for event in added:
-            event.ts = latest
-    return added
+def _keep_instant(transcript: Bundle, first_read: int) -> None:
+    """A transcript with no times of its own stays at the instant of its first reading."""
+    if transcript.events[0].ts == transcript.events[-1].ts:
+        transcript.header = transcript.header._replace(started_at=first_read, ended_at=first_read)
+        for event in transcript.events:
+            event.ts = first_read

@@ -23,6 +23,13 @@ class RunningSummary:
     agents: dict[str, int] = field(default_factory=dict)
     environments: dict[str, int] = field(default_factory=dict)
 
+    def restart(self, events: list[Event]) -> None:
+        """Forget everything, and take in these events, sorted by time."""
+        blank = RunningSummary()
+        for name in self.__dataclass_fields__:
+            setattr(self, name, getattr(blank, name))
+        self.add(events)
+
     def add(self, events: list[Event]) -> None:
         """Take in new events, sorted by time."""
         if not events:
