@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-SUITES = ("service", "dispatch", "ingest", "queries", "scoring", "width")
+SUITES = ("service", "dispatch", "ingest", "otlp", "queries", "scoring", "width")
 
 print(f"Python {platform.python_version()}\n\n| Measure | Ours | Beside | Ratio | Target | |")
 print("|---|---|---|---|---|---|")
