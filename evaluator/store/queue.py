@@ -1,26 +1,16 @@
 """Claim jobs and record what came of them: each result exactly once."""
 
-import uuid
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..db import Row, Transaction
+from ..db import Transaction
 from ..db.queue import Lease, Queue
-from ..jsontext import dumps
-from ..times import HOUR
+from . import recording
 from .results import Result
 from .sessions import SNAPSHOT_COLUMNS, Snapshot
 
 _QUEUE = Queue(
     "jobs", f"created_at, attempts, failures, poll_path, poll_deadline, session, {SNAPSHOT_COLUMNS}"
-)
-_EVALUATION_COLUMNS = (
-    "id, org, latest, hour, started_at, completed_at, agent_id, environment, session, session_id,"
-    " uuid, created_at, status, version, attempt_count, duration_ms, error, summary, scores,"
-    " reasoning"
-)
-_SCORE_COLUMNS = (
-    "evaluation, org, latest, hour, started_at, completed_at, agent_id, environment, key, value"
 )
 
 
@@ -84,41 +74,7 @@ def record(tx: Transaction, steps: Sequence[Step]) -> list[Result]:
     tx.insert("attempts", "session, job, fence, org, at, outcome, detail, duration_ms", attempts)
     if finished:
         _QUEUE.remove(tx, [job.lease for job, _ in finished])
-        _add_results(tx, finished)
-    return [result for _, result in finished]
-
-
-def _add_results(tx: Transaction, finished: list[tuple[Job, Result]]) -> None:
-    sql = "SELECT id FROM evaluations WHERE session IN :keys AND latest + 0 = 1"
-    if earlier := [key for (key,) in tx.all(sql, keys=[job.session.key for job, _ in finished])]:
-        tx.run("UPDATE evaluations SET latest = 0 WHERE id IN :keys", keys=earlier)
-        tx.run("UPDATE scores SET latest = 0 WHERE evaluation IN :keys", keys=earlier)
-    evaluations: list[Row] = []
-    scores: list[Row] = []
-    for job, it in finished:
-        session_id, agent_id, environment, started_at, _ = job.session.header
-        shared: Row = (job.lease.id, job.session.org, 1, started_at // HOUR, started_at, tx.now)
-        shared += (agent_id, environment)
-        evaluations.append(
-            (
-                *shared,
-                job.session.key,
-                session_id,
-                str(uuid.uuid4()),
-                job.created_at,
-                it.status,
-                it.version,
-                it.attempt_count,
-                it.duration_ms,
-                it.error,
-                it.summary,
-                *(None if part is None else dumps(part) for part in (it.scores, it.reasoning)),
-            )
+        recording.add_results(
+            tx, [(it.lease.id, it.session, it.created_at, result) for it, result in finished]
         )
-        # PostgreSQL fails a sum that underflows, so the index holds such a score as 0.
-        scores += [
-            (*shared, key, value if abs(value) > 1e-300 else 0.0)
-            for key, value in (it.scores or {}).items()
-        ]
-    tx.insert("evaluations", _EVALUATION_COLUMNS, evaluations)
-    tx.insert("scores", _SCORE_COLUMNS, scores)
+    return [result for _, result in finished]

@@ -1,0 +1,56 @@
+"""Add results, each as its session's latest."""
+
+import uuid
+from collections.abc import Sequence
+
+from ..db import Row, Transaction
+from ..jsontext import dumps
+from ..times import HOUR
+from .results import Result
+from .sessions import Snapshot
+
+_EVALUATION_COLUMNS = (
+    "id, org, latest, hour, started_at, completed_at, agent_id, environment, session, session_id,"
+    " uuid, created_at, status, version, attempt_count, duration_ms, error, summary, scores,"
+    " reasoning"
+)
+_SCORE_COLUMNS = (
+    "evaluation, org, latest, hour, started_at, completed_at, agent_id, environment, key, value"
+)
+
+
+def add_results(tx: Transaction, finished: Sequence[tuple[int, Snapshot, int, Result]]) -> None:
+    """Each is a job's id, its session, when it was made and its result."""
+    sql = "SELECT id FROM evaluations WHERE session IN :keys AND latest + 0 = 1"
+    if earlier := [key for (key,) in tx.all(sql, keys=[it.key for _, it, _, _ in finished])]:
+        tx.run("UPDATE evaluations SET latest = 0 WHERE id IN :keys", keys=earlier)
+        tx.run("UPDATE scores SET latest = 0 WHERE evaluation IN :keys", keys=earlier)
+    evaluations: list[Row] = []
+    scores: list[Row] = []
+    for job_id, session, created_at, it in finished:
+        session_id, agent_id, environment, started_at, _ = session.header
+        shared: Row = (job_id, session.org, 1, started_at // HOUR, started_at, tx.now)
+        shared += (agent_id, environment)
+        evaluations.append(
+            (
+                *shared,
+                session.key,
+                session_id,
+                str(uuid.uuid4()),
+                created_at,
+                it.status,
+                it.version,
+                it.attempt_count,
+                it.duration_ms,
+                it.error,
+                it.summary,
+                *(None if part is None else dumps(part) for part in (it.scores, it.reasoning)),
+            )
+        )
+        # PostgreSQL fails a sum that underflows, so the index holds such a score as 0.
+        scores += [
+            (*shared, key, value if abs(value) > 1e-300 else 0.0)
+            for key, value in (it.scores or {}).items()
+        ]
+    tx.insert("evaluations", _EVALUATION_COLUMNS, evaluations)
+    tx.insert("scores", _SCORE_COLUMNS, scores)
