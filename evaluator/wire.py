@@ -82,29 +82,37 @@ class EvalRequest:
 
 @dataclass(slots=True)
 class EvalResponse:
-    """The scores of one session. A score is any finite number."""
+    """The scores of one session. A score is any finite number.
+
+    `errors` has the cause for each key whose scorer failed. `retry` says that one of those causes
+    will pass, so the operator should send the session again later.
+    """
 
     scores: dict[str, float] | None = None
     reasoning: dict[str, str] | None = None
     summary: str | None = None
+    errors: dict[str, str] | None = None
+    retry: bool = False
 
     def __post_init__(self) -> None:
         if self.scores is not None:
             self.scores = {
                 key: as_score(value, key) for key, value in _keyed(self.scores, "scores").items()
             }
-        if self.reasoning is not None:
-            self.reasoning = dict(_keyed(self.reasoning, "reasoning"))
-            for key, reason in self.reasoning.items():
-                if not isinstance(reason, str):
-                    raise WireError(f"reasoning[{key!r}]: expected a string")
+        self.reasoning = _texts(self.reasoning, "reasoning")
+        self.errors = _texts(self.errors, "errors")
         if self.summary is not None and not isinstance(self.summary, str):
             raise WireError("summary: expected a string")
 
     def to_dict(self) -> dict[str, Any]:
         self.__post_init__()  # Handlers often fill the dicts in after building the response.
         return _present(
-            status="done", scores=self.scores, reasoning=self.reasoning, summary=self.summary
+            status="done",
+            scores=self.scores,
+            reasoning=self.reasoning,
+            summary=self.summary,
+            errors=self.errors or None,
+            retry=True if self.retry else None,
         )
 
 
@@ -167,9 +175,9 @@ def as_reply(value: object, job_id: str | None = None) -> Reply:
     fields: Any = value
     match fields.get("status"):
         case "done":
-            return EvalResponse(
-                fields.get("scores"), fields.get("reasoning"), fields.get("summary")
-            )
+            parts = map(fields.get, ("scores", "reasoning", "summary", "errors"))
+            scores, reasoning, summary, errors = parts
+            return EvalResponse(scores, reasoning, summary, errors, fields.get("retry") is True)
         case "pending":
             return JobPending(fields.get("job_id") or job_id, fields.get("next_poll_secs"))  # type: ignore[arg-type]
         case "error":
@@ -262,6 +270,16 @@ def _keyed(value: object, name: str) -> Mapping[str, Any]:
     if isinstance(value, (dict, Mapping)) and all(isinstance(key, str) for key in value):
         return value
     raise WireError(f"{name}: expected an object with string keys")
+
+
+def _texts(value: object, name: str) -> dict[str, str] | None:
+    if value is None:
+        return None
+    texts = dict(_keyed(value, name))
+    for key, text in texts.items():
+        if not isinstance(text, str):
+            raise WireError(f"{name}[{key!r}]: expected a string")
+    return texts
 
 
 def _seconds(value: object, name: str) -> int | None:

@@ -159,4 +159,8 @@ def _done(reply: EvalResponse, document: dict[str, Any], version: str | None) ->
     scores = reply.scores and {storable(key): value for key, value in reply.scores.items()}
     reasoning = reply.reasoning and {storable(key): why for key, why in reply.reasoning.items()}
     summary = reply.summary and clip_bytes(reply.summary, MAX_SUMMARY_BYTES)
-    return Result("done", scores, reasoning, summary, version=version)
+    errors = {
+        clip_bytes(key, MAX_KEY_BYTES): clip_bytes(cause, MAX_ERROR_BYTES)
+        for key, cause in (reply.errors or {}).items()
+    }
+    return Result("done", scores, reasoning, summary, version=version, errors=errors or None)

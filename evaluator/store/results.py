@@ -20,6 +20,7 @@ class Result:
     version: str | None = None
     attempt_count: int = 1
     duration_ms: int = 0
+    errors: dict[str, str] | None = None
 
     def row(
         self,
@@ -41,6 +42,7 @@ class Result:
             "reasoning": self.reasoning,
             "summary": self.summary,
             "error": self.error,
+            "errors": self.errors,
             "attempt_count": self.attempt_count,
             "duration_ms": self.duration_ms,
             "completed_at": format_time(completed_at),
