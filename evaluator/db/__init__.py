@@ -2,6 +2,6 @@
 
 from .database import Database
 from .migrations import Schema
-from .transaction import DatabaseError, Row, Transaction, chunks
+from .transaction import BadData, DatabaseError, Row, Transaction, chunks
 
-__all__ = ["Database", "DatabaseError", "Row", "Schema", "Transaction", "chunks"]
+__all__ = ["BadData", "Database", "DatabaseError", "Row", "Schema", "Transaction", "chunks"]

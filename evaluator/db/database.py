@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from .migrations import Schema, is_current, migrate
-from .transaction import Connection, DatabaseError, Driver, Transaction
+from .transaction import BadData, Connection, DatabaseError, Driver, Transaction
 
 _MAX_IDLE = 8
 _open: "weakref.WeakSet[Database]" = weakref.WeakSet()
@@ -34,6 +34,10 @@ class Database:
         """On disk by the time the block ends."""
         return self._transaction(write=True)
 
+    def check_writable(self) -> None:
+        """Raises DatabaseError if the disk is full or read-only. It waits for no writer."""
+        self.driver.check_writable(self.write)
+
     def close(self) -> None:
         """Close the idle connections. Later use opens new ones."""
         with suppress(IndexError):
@@ -56,7 +60,12 @@ class Database:
             if connection is not None:
                 connection.close()
                 connection = None
-            raise DatabaseError(f"{self.driver.name}: {self.driver.explain(error)}") from None
+            kind = BadData if isinstance(error, self.driver.data_errors) else DatabaseError
+            raise kind(f"{self.driver.name}: {self.driver.explain(error)}") from None
+        except (UnicodeEncodeError, OverflowError) as error:  # Drivers raise these as they bind.
+            if not write:
+                raise
+            raise BadData(f"{self.driver.name}: a value cannot be stored: {error}") from None
         finally:
             if connection is not None and len(self._idle) < _MAX_IDLE:
                 self._idle.append(connection)

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -11,11 +12,12 @@ from itertools import chain
 from typing import Any
 
 from ..times import now
-from .transaction import MAX_PARAMETERS, DatabaseError, Row, chunks
+from .transaction import MAX_PARAMETERS, Begin, DatabaseError, Row, chunks
 
 BUSY_SECS = 15
 MAX_LOG_BYTES = 64 * 1024 * 1024
 _LOG_WAIT_SECS = 3
+_PROBE_BYTES = 256 * 1024
 _TOKENS = {
     "serial": "INTEGER PRIMARY KEY",
     "lasting": "INTEGER PRIMARY KEY AUTOINCREMENT",
@@ -42,6 +44,7 @@ _ADVICE = {
 
 class Sqlite:
     errors: tuple[type[Exception], ...] = (sqlite3.Error,)
+    data_errors: tuple[type[Exception], ...] = (sqlite3.DataError,)
 
     def __init__(self, path: str) -> None:
         self.name = path
@@ -54,6 +57,16 @@ class Sqlite:
 
     def connect(self) -> "SqliteConnection":
         return SqliteConnection(self._open(), self)
+
+    def check_writable(self, write: Begin) -> None:
+        """With a scratch file, since a transaction would wait its turn and could reuse the log."""
+        try:
+            with tempfile.TemporaryFile(dir=os.path.dirname(self.path)) as probe:
+                probe.write(bytes(_PROBE_BYTES))
+        except OSError as error:
+            raise DatabaseError(f"{self.name}: cannot be written: {error.strerror}") from None
+        if not os.access(self.path, os.W_OK):
+            raise DatabaseError(f"{self.name}: cannot be written: {_ADVICE['readonly']}")
 
     def explain(self, error: Exception) -> str:
         advice = next((f" ({text})" for key, text in _ADVICE.items() if key in str(error)), "")

@@ -11,10 +11,12 @@ words that differ are `{tokens}`:
     {skip_locked}  the same, passing over rows that another transaction holds
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 Row = tuple[Any, ...]
+Begin = Callable[[], AbstractContextManager["Transaction"]]
 T = TypeVar("T")
 
 # SQLite before 3.32 takes 999 parameters in a statement.
@@ -24,6 +26,10 @@ LIST_SIZE = 500
 
 class DatabaseError(Exception):
     """The database could not do it. The message says why, and holds no password."""
+
+
+class BadData(DatabaseError):
+    """The database refused a statement's values. It is in working order, and may take others."""
 
 
 class Transaction(Protocol):
@@ -58,8 +64,13 @@ class Connection(Transaction, Protocol):
 class Driver(Protocol):
     name: str
     errors: tuple[type[Exception], ...]
+    data_errors: tuple[type[Exception], ...]
+    """Those of `errors` that blame a statement's values."""
 
     def connect(self) -> Connection: ...
+
+    def check_writable(self, write: Begin) -> None:
+        """Try a write that leaves nothing behind."""
 
     def explain(self, error: Exception) -> str: ...
 
