@@ -7,6 +7,7 @@ import io
 import json
 import sys
 import tempfile
+import urllib.request
 from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
@@ -28,8 +29,8 @@ with atheris.instrument_imports(include=["evaluator"]):
     from evaluator.store import open_store
     from evaluator.times import format_time, parse_time, to_micros
     from evaluator.trace.messages import read_content, read_message, usage_of
-    from evaluator.web.connection import Connection
     from evaluator.web.errors import TransportError
+    from evaluator.web.exchange import exchange
     from evaluator.web.local import LocalClient
     from evaluator.web.messages import Response
     from evaluator.wire import EvalRequest, WireError
@@ -93,15 +94,14 @@ def reply(data):
 
 
 class Recording(io.BytesIO):
-    recv = io.BytesIO.read
-    send, gettimeout, settimeout = map(staticmethod, (len, float, float))
+    recv_into = io.BytesIO.readinto
+    sendall, gettimeout, settimeout = map(staticmethod, (len, float, float))
 
 
 def http(data):
-    connection = Connection.__new__(Connection)
-    vars(connection).update(reusable=False, _received=bytearray(), _socket=Recording(data))
+    call = urllib.request.Request("http://host/", headers={"Host": "host"})
     with suppress(TransportError):
-        assert len(connection.exchange(b"GET", float("inf")).body) <= len(data)
+        assert len(exchange(Recording(data), call, float("inf"))[0].body) <= len(data)
 
 
 def timestamp(data):

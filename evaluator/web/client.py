@@ -5,25 +5,32 @@ Any of those could hand the token to a stranger.
 """
 
 import os
+import socket
 import ssl
 import time
 import urllib.request
+import weakref
 from contextlib import suppress
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
 from .auth import authorization
-from .connection import Connection, Stale
 from .errors import TransportError, Unreachable
+from .exchange import Unread, exchange
 from .messages import Response
 
+# OpenSSL's codes for a certificate that no known CA signed, and for one that breaks RFC 5280.
+_UNKNOWN_ISSUER = (2, 18, 19, 20, 21)
+_NOT_STRICT = range(78, 95)
 
-def check_url(url: str, name: str) -> str:
+
+def check_url(url: str, name: str, keep_query: bool = False) -> str:
     """The base URL without its last slash. The message never shows it: it may hold a password."""
     with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.username is not None or parts.query or parts.fragment:
-            name += " cannot hold a user, a password or a query, and"
+        if parts.username is not None or parts.fragment or (parts.query and not keep_query):
+            last = "a fragment" if keep_query else "a query"
+            name += f" cannot hold a user, a password or {last}, and"
         elif (
             parts.scheme in ("http", "https")
             and (parts.hostname or "").encode("idna")
@@ -32,17 +39,27 @@ def check_url(url: str, name: str) -> str:
             and url.isprintable()
             and " " not in url
         ):
-            return url.rstrip("/")
+            base = url.removesuffix("#").partition("?")[0].rstrip("/")
+            return f"{base}?{parts.query}" if parts.query else base
     raise ValueError(f"{name} must be an http or https URL, such as http://127.0.0.1:8080")
 
 
 class HttpClient:
-    """Calls one base URL, from any number of threads. Raises TransportError."""
+    """Calls one base URL, from any number of threads. Raises TransportError.
+
+    With `keep_query` the URL may have a query, which goes with each request. `url` leaves it out.
+    """
 
     def __init__(
-        self, url: str, token: str | None = None, *, timeout: float, ca_file: str | None = None
+        self,
+        url: str,
+        token: str | None = None,
+        *,
+        timeout: float,
+        ca_file: str | None = None,
+        keep_query: bool = False,
     ) -> None:
-        self.url = check_url(url, "the URL")
+        self.url, _, self._query = check_url(url, "the URL", keep_query).partition("?")
         self._timeout = timeout
         parts = urlsplit(self.url)
         self._headers = {
@@ -54,9 +71,11 @@ class HttpClient:
         }
         tls = ssl.create_default_context(cafile=ca_file) if parts.scheme == "https" else None
         self._opener = urllib.request.OpenerDirector()
-        self._opener.add_handler(_KeepAlive(parts, tls))
+        self._opener.add_handler(_KeepAlive(parts, tls, ca_file))
 
     def request(self, method: str, path: str, body: bytes = b"") -> Response:
+        if self._query:
+            path += ("&" if "?" in path else "?") + self._query
         request = urllib.request.Request(
             self.url + path, body or None, origin_req_host="", method=method
         )
@@ -66,54 +85,92 @@ class HttpClient:
 
 
 class _KeepAlive(urllib.request.BaseHandler):
-    def __init__(self, url: SplitResult, tls: ssl.SSLContext | None) -> None:
+    def __init__(self, url: SplitResult, tls: ssl.SSLContext | None, ca_file: str | None) -> None:
         self._url = url
         self._tls = tls
-        self._idle: dict[int, list[Connection]] = {}  # By process: a fork must not share them.
+        self._ca_file = ca_file
+        self._idle: dict[int, list[socket.socket]] = {}  # By process: a fork must not share them.
+        weakref.finalize(self, _close_all, self._idle)
 
     def http_open(self, request: urllib.request.Request) -> Response:
         timeout: Any = request.timeout
         deadline = time.monotonic() + timeout
         idle = self._idle.setdefault(os.getpid(), [])
         try:
-            with suppress(IndexError, Stale):
-                return _exchange(idle.pop(), request, deadline, idle)
-            return _exchange(self._connect(deadline), request, deadline, idle)
+            if kept := _take_open(idle):
+                # The server may close it just as the request leaves, and some say 408 as they do.
+                with suppress(Unread):
+                    response = _call(kept, request, deadline, idle)
+                    if response.status != 408:
+                        return response
+            return _call(self._connect(deadline, was_sent=bool(kept)), request, deadline, idle)
         except TimeoutError:
             raise TransportError(f"no reply within {timeout:g} s") from None
         except OSError as error:
-            raise TransportError(f"the connection failed: {_cause(error)}") from None
+            raise TransportError(f"the connection failed: {self._cause(error)}") from None
 
     https_open = http_open
 
-    def _connect(self, deadline: float) -> Connection:
-        port = self._url.port or (443 if self._tls else 80)
+    def _connect(self, deadline: float, was_sent: bool) -> socket.socket:
+        host, port = self._url.hostname or "", self._url.port or (443 if self._tls else 80)
         try:
-            return Connection(self._url.hostname or "", port, self._tls, deadline)
+            link = socket.create_connection((host, port), max(deadline - time.monotonic(), 0.001))
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            if self._tls:
+                link.settimeout(max(deadline - time.monotonic(), 0.001))
+                return self._tls.wrap_socket(link, server_hostname=host)
+            return link
         except OSError as error:
-            raise Unreachable(f"cannot connect to {self._url.netloc}: {_cause(error)}") from None
+            cause = f"cannot connect to {self._url.netloc}: {self._cause(error)}"
+            if was_sent:  # The call may be what killed the server, so it has to count.
+                raise TransportError(f"the connection closed with no reply; {cause}") from None
+            raise Unreachable(cause) from None
+
+    def _cause(self, error: OSError) -> str:
+        if not isinstance(error, ssl.SSLCertVerificationError):
+            return error.strerror or str(error)
+        cause = f"its certificate is not trusted ({error.verify_message})"
+        if error.verify_code in _NOT_STRICT:
+            return (
+                f"{cause}; Python 3.13 and later require the extensions of RFC 5280, so make the"
+                " certificate again (a CA with openssl -addext keyUsage=critical,keyCertSign)"
+            )
+        if error.verify_code not in _UNKNOWN_ISSUER:
+            return cause
+        if self._ca_file:
+            return f"{cause}; no CA in {self._ca_file} signed it"
+        return f"{cause}; a private CA needs its file"
 
 
-def _exchange(
-    connection: Connection, request: urllib.request.Request, deadline: float, idle: list[Connection]
+def _call(
+    link: socket.socket, request: urllib.request.Request, deadline: float, idle: list[socket.socket]
 ) -> Response:
-    body: Any = request.data or b""
-    headers = "".join([f"{name}: {value}\r\n" for name, value in request.headers.items()])
-    if body:
-        headers += f"Content-Length: {len(body)}\r\n"
-    head = f"{request.get_method()} {request.selector} HTTP/1.1\r\n{headers}\r\n"
+    is_reusable = False
     try:
-        return connection.exchange(head.encode("latin-1") + body, deadline)
+        response, is_reusable = exchange(link, request, deadline)
+        return response
     finally:
-        if connection.reusable:
-            idle.append(connection)
+        if is_reusable:
+            idle.append(link)
         else:
-            connection.close()
+            link.close()
 
 
-def _cause(error: OSError) -> str:
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return (
-            f"its certificate is not trusted ({error.verify_message}); a private CA needs its file"
-        )
-    return error.strerror or str(error)
+def _take_open(idle: list[socket.socket]) -> socket.socket | None:
+    """A kept connection with nothing to read. One that has anything was closed by the server."""
+    with suppress(IndexError):
+        while link := idle.pop():
+            link.setblocking(False)
+            with suppress(OSError):
+                try:
+                    link.recv(1)
+                except (BlockingIOError, ssl.SSLWantReadError):
+                    return link
+            link.close()
+    return None
+
+
+def _close_all(idle: dict[int, list[socket.socket]]) -> None:
+    for links in idle.values():
+        for link in links:
+            link.close()
