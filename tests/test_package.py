@@ -21,6 +21,7 @@ LAYERS = [
     {"__init__"},
     {"dispatch", "builtin", "testing"},
     {"store"},
+    {"invocation"},
     {"ingest", "scoring", "jobs", "service"},
     {"settings", "trace", "analysis"},
     {"web", "db", "wire"},

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..db import DatabaseError
+from ..invocation import configure
 from ..settings import DEFAULT_ORG, SettingError
 from ..store.filters import FilterError
 from ..store.sessions import NoSuchSession
@@ -49,6 +50,7 @@ def main(argv: Sequence[str]) -> int:
     """Returns 0 for success, 1 for failure and 2 for a mistake in the call."""
     terminal.prepare()
     arguments = _parse(argv)
+    configure(argv, arguments.db)
     logging.basicConfig(handlers=[terminal.LogHandler()], level=logging.WARNING)
     try:
         status: int = arguments.run(arguments) or 0

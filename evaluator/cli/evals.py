@@ -1,5 +1,6 @@
 """`evals`: list results, or add them up."""
 
+from ..invocation import command_line
 from ..store.evaluations import list_evaluations, score_keys
 from ..store.reports.aggregate import aggregate
 from . import command, listings, tables, terminal
@@ -58,6 +59,7 @@ def evals(arguments: Arguments) -> None:
         terminal.say("No results match.")
     else:
         terminal.say(
-            "No results yet. Run `evaluator ingest PATH`, then `evaluator dispatch --drain`."
+            f"No results yet. Run `{command_line('ingest PATH', arguments.org)}`, "
+            f"then `{command_line('dispatch --drain --app MODULE:ATTR', arguments.org)}`."
         )
     rows.mention_rest()

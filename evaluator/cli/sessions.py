@@ -1,6 +1,7 @@
 """`sessions`: list sessions, or show one in full."""
 
 from ..db import Database
+from ..invocation import command_line
 from ..store import evaluations, events, sessions, status
 from ..store.filters import Filter
 from ..store.results import Json
@@ -37,7 +38,7 @@ def list_sessions(arguments: Arguments) -> None:
     elif listings.has_filters(arguments):
         terminal.say("No sessions match.")
     else:
-        terminal.say("No sessions yet. Run `evaluator ingest PATH`.")
+        terminal.say(f"No sessions yet. Run `{command_line('ingest PATH', arguments.org)}`.")
     rows.mention_rest()
 
 
