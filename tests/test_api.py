@@ -254,7 +254,7 @@ def test_sign_in_csrf_and_sign_out(call, db):
 
 def test_pages_cope_with_nothing_and_with_extremes(call, db):
     assert "evaluator ingest" in call("/").text and "evaluation is off" in call("/queue").text
-    assert "No scores yet" in call("/evaluations").text and "No sessions yet" in call("/usage").text
+    assert all("No sessions yet" in call(page).text for page in ("/evaluations", "/usage"))
     junk = dict.fromkeys(
         ("tool_name", "messages", "content", "goal", "parent_id", "duration_ms"), ("\0\ud800", {})
     )

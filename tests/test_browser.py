@@ -57,7 +57,7 @@ def site(tmp_path_factory):
             "EVALUATOR_SETTLE_SECS": 0,
         }
         with serving(EXAMPLES, "--db", path, env=env) as server:
-            server.evaluator = stub
+            server.evaluator, server.db = stub, db
             yield server
 
 
@@ -151,3 +151,46 @@ def test_phone_width_both_themes_and_the_keyboard(page):
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     page.wait_for_url("**/evaluations")
+
+
+def sign_in(tab, address):
+    tab.goto(address)
+    tab.get_by_label("API key").fill("key")
+    tab.keyboard.press("Enter")
+    tab.get_by_role("button", name="Sign out").wait_for()
+
+
+def test_signing_out_in_the_first_of_two_tabs(page, site):
+    context = page.context.browser.new_context(base_url=site.url)
+    first, second = context.new_page(), context.new_page()
+    sign_in(first, "/")
+    sign_in(second, "/sign-in")
+    for tab in (first, second):
+        tab.get_by_role("button", name="Sign out").click()
+        tab.wait_for_url("**/sign-in")
+        tab.goto("/queue")
+        assert tab.title().startswith("Sign in")
+
+
+def test_two_servers_on_one_host_keep_their_own_sign_ins(page, site, tmp_path):
+    tab = page.context.browser.new_page()
+    with serving("--db", tmp_path / "other.db", env={"EVALUATOR_ADMIN_KEY": "key"}) as other:
+        sign_in(tab, site.url)
+        sign_in(tab, other.url)
+        tab.get_by_role("button", name="Sign out").click()
+        tab.wait_for_url("**/sign-in")
+    tab.goto(site.url)
+    assert tab.title().startswith("Sessions")
+
+
+def test_a_link_keeps_its_place_through_signing_in(page, site):
+    tab, link = page.context.browser.new_page(), f"{site.url}/session?id=research-1005#main"
+    sign_in(tab, link)
+    assert tab.url == link
+
+
+def test_an_admin_changes_organization_without_the_key(page, site):
+    put(site.db, ended("only-in-acme"), "acme")
+    page.get_by_role("link", name="Change organization").click()
+    page.get_by_role("button", name="acme").click()
+    page.get_by_role("link", name="only-in-acme").wait_for()

@@ -1,5 +1,8 @@
 """`keys create`, `keys list` and `keys revoke`."""
 
+import shlex
+
+from ..invocation import command_line
 from ..store import keys
 from . import command, terminal
 from .command import Arguments, Failure, Parser, UsageError
@@ -9,7 +12,11 @@ from .tables import clock
 def define(parser: Parser) -> None:
     parser.add_argument("action", choices=("create", "list", "revoke"))
     parser.add_argument("name", nargs="?", metavar="NAME")
-    parser.add_argument(
+    reach = parser.add_mutually_exclusive_group()
+    reach.add_argument(
+        "--admin", action="store_true", help="every permission, in every organization"
+    )
+    reach.add_argument(
         "--permission",
         metavar="P",
         action="append",
@@ -22,6 +29,7 @@ def define(parser: Parser) -> None:
         parser,
         manage_keys,
         "keys create collector --permission events:add",
+        "keys create owner --admin",
         "keys list",
         "keys revoke collector",
     )
@@ -37,7 +45,9 @@ def _create(arguments: Arguments) -> None:
     try:
         with command.store(arguments).write() as tx:
             permissions = arguments.permission or keys.PERMISSIONS
-            secret = keys.create(tx, arguments.org, arguments.name, permissions)
+            secret = keys.create(
+                tx, arguments.org, arguments.name, permissions, is_admin=arguments.admin
+            )
     except ValueError as error:
         raise Failure(str(error)) from None
     if arguments.json:
@@ -53,7 +63,8 @@ def _list(arguments: Arguments) -> None:
     if arguments.json:
         terminal.print_listing("keys", found, lambda: {"next_cursor": None})
     elif not found:
-        terminal.say(f"No keys in {arguments.org}. Make one with `evaluator keys create NAME`.")
+        create = command_line("keys create NAME", arguments.org)
+        terminal.say(f"No keys in {arguments.org}. Make one with `{create}`.")
     else:
         rows = [
             [
@@ -67,7 +78,12 @@ def _list(arguments: Arguments) -> None:
 
 
 def _revoke(arguments: Arguments) -> None:
+    name, org = arguments.name, arguments.org
     with command.store(arguments).write() as tx:
-        if not keys.revoke(tx, arguments.org, arguments.name):
-            raise Failure(f"{arguments.org} has no live key named {arguments.name!r}")
-    terminal.say(f"Revoked {arguments.name}.")
+        revoked, others = keys.revoke(tx, org, name), keys.orgs_with(tx, name)
+    for other in others:
+        revoke = command_line(f"keys revoke {shlex.quote(name)}", other)
+        terminal.warn(f"A key of that name is live in {other}; `{revoke}` revokes it.")
+    if not revoked:
+        raise Failure(f"{org} has no live key named {name!r}")
+    terminal.say(f"Revoked {name} in the organization {org}.")

@@ -55,7 +55,7 @@ def serve(arguments: Arguments) -> None:
         terminal.say(f"Sessions are evaluated by {arguments.app or client.url}.")
     else:
         terminal.say((f"Note: {dispatch.EVALUATION_IS_OFF}.", terminal.YELLOW))
-    for line in operator.access.welcome(org, server.url):
+    for line in operator.welcome(org, server.url):
         terminal.say(line)
     terminal.say("Dashboard and API: ", (server.url, terminal.BOLD))
     terminal.flush()

@@ -15,5 +15,5 @@ def __getattr__(name: str) -> Operator:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     settings = Settings.read()
     operator = globals()["app"] = Operator(open_store(settings.db), settings)
-    print(*operator.access.welcome(DEFAULT_ORG, "URL"), sep="\n", file=sys.stderr, flush=True)
+    print(*operator.welcome(DEFAULT_ORG, "URL"), sep="\n", file=sys.stderr, flush=True)
     return operator

@@ -1,18 +1,18 @@
 """Who is calling, for which organization, and what they may do."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 
 from ..db import Database
 from ..settings import DEFAULT_ORG, Settings, parse_org
 from ..store import keys
 from ..store.keys import Key
+from ..store.orgs import list_orgs
+from ..text import listing, shorten
 from ..web.auth import bearer, unauthorized
 from ..web.messages import Header, HttpError
 from ..web.wsgi import WsgiRequest
-from .connecting import exporter_settings
-
-_COOKIE = "evaluator_sign_in"
 
 
 @dataclass(frozen=True)
@@ -22,62 +22,76 @@ class Caller:
     org: str
     permissions: frozenset[str]
     token: str | None = None
+    is_admin: bool = False
 
     def require(self, *any_of: str) -> None:
         if self.permissions.isdisjoint(any_of):
             raise HttpError(403, f"this key lacks the permission {' or '.join(any_of)}")
 
     @property
+    def can_switch(self) -> bool:
+        """Whether they may move their sign-in to another organization."""
+        return self.is_admin and self.token is not None
+
+    @property
     def csrf(self) -> str:
-        """What a form must carry. Another site cannot read the cookie, so it cannot make this."""
-        return hashlib.sha256(f"form {self.token}".encode()).hexdigest()
+        """What a form must carry. Another site cannot read the cookie, so it cannot make this.
+
+        It covers the organization, so that a tab left open in one cannot act on another.
+        """
+        return hashlib.sha256(f"form {self.token} {self.org}".encode()).hexdigest()
 
 
 class Access:
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db = db
+        self._named_orgs = {DEFAULT_ORG, *(settings.orgs or ())}
         self._admin = (
             keys.admin_key(settings.admin_key, DEFAULT_ORG) if settings.admin_key else None
         )
-
-    def welcome(self, org: str, url: str) -> list[str]:
-        """How to sign in and connect an agent. With no key at all, this makes the first one."""
-        secret = None
-        if not self._admin:
-            with self._db.write() as tx:
-                secret = keys.create_first(tx, org)
-        if secret:
-            sign_in = f"Sign in with this admin key, which is shown only once: {secret}"
-        elif self._admin:
-            sign_in = "Sign in with EVALUATOR_ADMIN_KEY."
-        else:
-            sign_in = "Sign in with your key, or make one with `evaluator keys create NAME`."
-        settings = [f"  {line}" for line in exporter_settings(url, secret or "KEY")]
-        return [sign_in, "To send an agent's OpenTelemetry traces here, set:", *settings]
 
     def identify(self, request: WsgiRequest, *, by_cookie: bool) -> Caller:
         secret, token = bearer(request), _cookie(request) if by_cookie else None
         if secret:
             key = self._find(secret)
-            return Caller(_org_for(key, request.header("x-agenteye-org")), key.permissions)
+            org = self._org_from_header(key, request.header("x-agenteye-org"))
+            return Caller(org, key.permissions, is_admin=key.is_admin)
         if token:
             with self._db.read() as tx:
                 if signed_in := keys.signed_in(tx, token, self._admin):
-                    return Caller(signed_in.org, signed_in.permissions, token)
+                    return Caller(signed_in.org, signed_in.permissions, token, signed_in.is_admin)
         raise unauthorized("send an API key as Authorization: Bearer KEY")
 
-    def sign_in(self, request: WsgiRequest, secret: str, org: str) -> Header:
+    def sign_in(self, request: WsgiRequest, secret: str, typed_org: str) -> Header:
         key = self._find(secret.encode())
-        org = _org_for(key, org)
+        if typed_org and key.is_admin:
+            org = self._existing_org(typed_org)
+        elif typed_org.lower() in ("", key.org.lower()):
+            org = key.org
+        else:
+            raise _other_org(key)
         Caller(org, key.permissions).require("evaluations:read")
         with self._db.write() as tx:
+            # The new cookie replaces the browser's old one, which no sign-out could then reach.
+            keys.sign_out(tx, _cookie(request) or "")
             token = keys.sign_in(tx, key, org)
         return _set_cookie(request, token, keys.SIGN_IN_LASTS // 1_000_000)
 
-    def sign_out(self, request: WsgiRequest, caller: Caller) -> Header:
-        with self._db.write() as tx:
-            keys.sign_out(tx, caller.token or "")
+    def sign_out(self, request: WsgiRequest) -> Header:
+        if token := _cookie(request):
+            with self._db.write() as tx:
+                keys.sign_out(tx, token)
         return _set_cookie(request, "", 0)
+
+    def orgs_for(self, caller: Caller) -> list[str]:
+        _require_switch(caller)
+        return self._orgs()
+
+    def switch(self, caller: Caller, typed_org: str) -> None:
+        _require_switch(caller)
+        org = self._existing_org(typed_org)
+        with self._db.write() as tx:
+            keys.move_sign_in(tx, caller.token or "", org)
 
     def _find(self, secret: bytes) -> Key:
         with self._db.read() as tx:
@@ -86,28 +100,63 @@ class Access:
             raise unauthorized("that key is unknown or revoked")
         return key
 
+    def _orgs(self) -> list[str]:
+        with self._db.read() as tx:
+            return sorted(list_orgs(tx) | self._named_orgs, key=lambda org: (org.lower(), org))
 
-def _org_for(key: Key, asked: str) -> str:
-    if not asked or asked == key.org:
-        return key.org
-    if not key.is_admin:
-        raise HttpError(403, "this key belongs to another organization")
-    try:
-        return parse_org(asked, "an organization's name")
-    except ValueError as error:
-        raise HttpError(400, str(error)) from None
+    def _existing_org(self, typed: str) -> str:
+        orgs = self._orgs()
+        alike = _alike(typed, orgs)
+        if len(alike) != 1:
+            choices = listing(alike or orgs)
+            raise HttpError(400, f"no organization is named {shorten(typed, 64)}; try {choices}")
+        return alike[0]
+
+    def _org_from_header(self, key: Key, asked: str) -> str:
+        """An admin may start a new organization here, but not by a slip of case."""
+        if not asked or asked == key.org:
+            return key.org
+        if not key.is_admin:
+            raise _other_org(key)
+        try:
+            parse_org(asked, "an organization's name")
+        except ValueError as error:
+            raise HttpError(400, str(error)) from None
+        alike = _alike(asked, self._orgs())
+        if alike and asked not in alike:
+            raise HttpError(400, f"the organization is spelled {alike[0]}, not {asked}")
+        return asked
+
+
+def _alike(name: str, orgs: list[str]) -> list[str]:
+    """The organization of that name, or else those that differ from it only in case."""
+    return [name] if name in orgs else [org for org in orgs if org.lower() == name.lower()]
+
+
+def _other_org(key: Key) -> HttpError:
+    return HttpError(403, f"this key belongs to another organization, {key.org}")
+
+
+def _require_switch(caller: Caller) -> None:
+    if not caller.can_switch:
+        raise HttpError(403, "only an admin who has signed in can change organization")
+
+
+def _cookie_name(request: WsgiRequest) -> str:
+    """A browser shares cookies between the ports of a host, so the name holds the port."""
+    port = re.search(r":([0-9]{1,5})$", request.header("host"))
+    return f"evaluator_sign_in_{port[1]}" if port else "evaluator_sign_in"
 
 
 def _cookie(request: WsgiRequest) -> str | None:
     # Not http.cookies, which gives up on the whole header at another program's odd cookie.
     pairs = (part.strip().partition("=") for part in request.header("cookie").split(";"))
-    return next((value for name, _, value in pairs if name == _COOKIE), None)
+    ours = _cookie_name(request)
+    return next((value for name, _, value in pairs if name == ours), None)
 
 
 def _set_cookie(request: WsgiRequest, token: str, seconds: int) -> Header:
     schemes = request.environ.get("wsgi.url_scheme"), request.header("origin").partition(":")[0]
     secure = "; Secure" if "https" in schemes else ""
-    return (
-        "Set-Cookie",
-        f"{_COOKIE}={token}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}",
-    )
+    attributes = f"Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"
+    return "Set-Cookie", f"{_cookie_name(request)}={token}; {attributes}"

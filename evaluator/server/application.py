@@ -14,15 +14,16 @@ from ..web.routing import Router
 from ..web.wsgi import Environ, StartResponse, WsgiRequest
 from . import api, prometheus, uploads
 from .access import Access
+from .connecting import welcome
 from .context import Context
-from .pages import evaluations, layout, metrics, queue, session, sessions, sign_in
+from .pages import evaluations, layout, metrics, organizations, queue, session, sessions, sign_in
 from .prices import read_prices
 
 log = logging.getLogger(__name__)
 
 ADD, EVENTS = ("events:add",), ("events:read",)
 RESULTS, TRIGGER = ("evaluations:read",), ("evaluations:trigger",)
-OPEN, ANY = None, ADD + EVENTS + RESULTS + TRIGGER
+OPEN = None
 
 
 Handler = Callable[..., Response]
@@ -63,7 +64,10 @@ _API_PATHS = ("/v1", "/health", "/ready", "/metrics", "/opentelemetry.")
 _PAGES = _router(
     ("GET", "/sign-in", sign_in.form, OPEN),
     ("POST", "/sign-in", sign_in.submit, OPEN),
-    ("POST", "/sign-out", sign_in.sign_out, ANY),
+    # Open, so that it works from a tab of an earlier sign-in. Other sites are still refused.
+    ("POST", "/sign-out", sign_in.sign_out, OPEN),
+    ("GET", "/organizations", organizations.page, RESULTS),
+    ("POST", "/organizations", organizations.switch, RESULTS),
     ("GET", "/", sessions.page, RESULTS),
     ("GET", "/session", session.page, RESULTS),
     ("GET", "/session/panel", session.panel_alone, RESULTS),
@@ -77,15 +81,18 @@ _PAGES = _router(
 
 class Operator:
     def __init__(self, db: Database, settings: Settings) -> None:
-        self.access = Access(db, settings)
+        self._access = Access(db, settings)
         self._db = db
         self._settings = settings
         self._prices = read_prices(settings.prices)
 
+    def welcome(self, org: str, url: str) -> list[str]:
+        return welcome(self._db, self._settings, org, url)
+
     def __call__(self, environ: Environ, start_response: StartResponse) -> Iterable[bytes]:
         request = WsgiRequest(environ)
         is_page = not request.path.startswith(_API_PATHS)
-        context = Context(request, self._db, self._settings, self._prices, self.access)
+        context = Context(request, self._db, self._settings, self._prices, self._access)
         try:
             response = self._respond(context, is_page)
         except Exception as error:
@@ -100,7 +107,7 @@ class Operator:
             request.method, request.path
         )
         if needs is not None:
-            context.caller = self.access.identify(request, by_cookie=is_page)
+            context.caller = self._access.identify(request, by_cookie=is_page)
             context.caller.require(*needs)
         if needs not in (OPEN, ADD):
             with suppress(DatabaseError):  # A full disk must not keep anyone from reading.

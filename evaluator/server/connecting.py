@@ -1,4 +1,33 @@
-"""What to tell someone who wants to connect an agent."""
+"""What to tell someone who wants to sign in or connect an agent."""
+
+from ..db import Database
+from ..invocation import command_line
+from ..settings import DEFAULT_ORG, Settings
+from ..store import keys
+
+
+def welcome(db: Database, settings: Settings, org: str, url: str) -> list[str]:
+    """What `serve` prints. With no key at all, this makes the first one."""
+    secret = None
+    if settings.admin_key:
+        pick = "" if org == DEFAULT_ORG else f", and pick the organization {org}"
+        lines = [f"Sign in with EVALUATOR_ADMIN_KEY{pick}."]
+    else:
+        with db.write() as tx:
+            secret, has_admin = keys.create_first(tx, org), keys.has_admin(tx)
+        if secret:
+            lines = [f"Sign in with this admin key, which is shown only once: {secret}"]
+        elif has_admin:
+            lines = ["Sign in with your key."]
+        else:
+            make_admin = command_line("keys create NAME --admin", org)
+            lines = [f"Sign in with your key. There is no admin key; `{make_admin}` makes one."]
+    return [
+        *lines,
+        f"Make another key with `{command_line('keys create NAME', org)}`.",
+        "To send an agent's OpenTelemetry traces here, set:",
+        *(f"  {line}" for line in exporter_settings(url, secret or "KEY")),
+    ]
 
 
 def exporter_settings(url: str, key: str = "KEY") -> list[str]:

@@ -48,6 +48,13 @@ def list_evaluations(
     return Page([evaluation_row(row) for row in page.rows], page.next_cursor)
 
 
+def count_evaluations(tx: Transaction, wanted: Filter) -> int:
+    where = matching(tx, wanted)
+    return int(
+        tx.all(f"SELECT COUNT(*) FROM evaluations e WHERE {where}", **where.parameters)[0][0]
+    )
+
+
 def history(tx: Transaction, session: int) -> list[Json]:
     sql = f"SELECT {COLUMNS} FROM evaluations e WHERE e.session = :session ORDER BY e.id DESC"
     rows = map(evaluation_row, tx.all(sql, session=session))

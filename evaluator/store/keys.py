@@ -61,6 +61,16 @@ def create_first(tx: Transaction, org: str) -> str | None:
     return create(tx, org, "admin", PERMISSIONS, is_admin=True)
 
 
+def has_admin(tx: Transaction) -> bool:
+    return bool(tx.all("SELECT 1 FROM api_keys WHERE is_admin = 1 AND revoked_at IS NULL LIMIT 1"))
+
+
+def orgs_with(tx: Transaction, name: str) -> list[str]:
+    """The organizations that have a live key of this name."""
+    sql = "SELECT org FROM api_keys WHERE name = :name AND revoked_at IS NULL"
+    return sorted(org for (org,) in tx.all(sql, name=storable(name)))
+
+
 def listing(tx: Transaction, org: str) -> list[Json]:
     rows = tx.all(
         "SELECT name, permissions, is_admin, created_at, revoked_at FROM api_keys"
@@ -112,6 +122,10 @@ def signed_in(tx: Transaction, token: str, admin: Key | None) -> Key | None:
         if key and hmac.compare_digest(proof, _proof(token, key)):
             return key._replace(org=org)
     return None
+
+
+def move_sign_in(tx: Transaction, token: str, org: str) -> None:
+    tx.run("UPDATE sign_ins SET org = :org WHERE digest = :it", org=org, it=digest(token.encode()))
 
 
 def sign_out(tx: Transaction, token: str) -> None:

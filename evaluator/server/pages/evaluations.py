@@ -48,7 +48,7 @@ def page(context: Context) -> Response:
     elif every_key:
         content = parts.nothing_matches("/evaluations")
     else:
-        content = parts.empty(
+        content = parts.first_step(context) or parts.empty(
             "No scores yet",
             "Charts appear once sessions are evaluated. The ",
             h.a("Queue", href="/queue"),

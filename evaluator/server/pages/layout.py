@@ -12,7 +12,12 @@ from ...web.messages import Header, HttpError, Response
 from ..context import Context
 from .markup import Markup, h, join, url
 
-_SECTIONS = {"/": "Sessions", "/evaluations": "Evaluations", "/usage": "Metrics", "/queue": "Queue"}
+_SECTIONS = (
+    ("/", "Sessions", "evaluations:read"),
+    ("/evaluations", "Evaluations", "evaluations:read"),
+    ("/usage", "Metrics", "events:read"),
+    ("/queue", "Queue", "evaluations:read"),
+)
 
 
 def _asset(name: str) -> tuple[Markup, str]:
@@ -59,6 +64,11 @@ def page(context: Context, section: str, title: str, *content: Any, live: bool =
     """`section` is the path that the navigation marks as current."""
     with context.db.read() as tx:
         stalled = status.why_stalled(tx, context.org)
+    if stalled and not context.settings.evaluates(context.org):
+        stalled = (
+            f"EVALUATOR_ORGS does not include {context.org}, so its sessions are not evaluated. "
+            "Add it to that setting and restart the server."
+        )
     notice = stalled and h.p(stalled, class_="notice", role="status")
     return document(title, _header(context, section), h.main(notice, content, id="main"), live=live)
 
@@ -70,9 +80,11 @@ def error_page(context: Context, error: HttpError) -> Response:
         back = wanted if request.method == "GET" and wanted != "/" else None
         return redirect(url("/sign-in", next=back))
     title = HTTPStatus(error.status).phrase
-    explanation = h.section(
-        h.h1(title), h.p(str(error)), h.p(h.a("Back to sessions", href="/")), class_="card empty"
+    home = (h.a(f"Back to {label.lower()}", href=path) for path, label in _sections(context))
+    way_out = next(
+        home, h.a("Sign in", href="/sign-in") if context.org else h.a("Back to sessions", href="/")
     )
+    explanation = h.section(h.h1(title), h.p(str(error)), h.p(way_out), class_="card empty")
     header = context.org and _header(context, "")
     response = document(title, header, h.main(explanation, id="main"), code=error.status)
     response.headers += error.headers
@@ -89,13 +101,21 @@ def post_button(context: Context, label: str, action: str, **attributes: Any) ->
     return h.form(guard, h.button(label, **attributes), method="post", action=action)
 
 
+def _sections(context: Context) -> list[tuple[str, str]]:
+    """The path and label of each section that the caller may open."""
+    permissions = context.caller.permissions
+    return [(path, label) for path, label, needs in _SECTIONS if needs in permissions]
+
+
 def _header(context: Context, section: str) -> Markup:
     links = (
         h.a(label, href=path, aria_current="page" if path == section else None)
-        for path, label in _SECTIONS.items()
+        for path, label in _sections(context)
     )
     account = h.div(
         h.span(context.org, title="Organization"),
+        context.caller.can_switch
+        and h.a("Change", href="/organizations", aria_label="Change organization"),
         post_button(context, "Sign out", "/sign-out", class_="quiet"),
         class_="account",
     )

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from ...invocation import command_line
+from ...store.orgs import has_sessions
 from ...text import format_score, shorten
 from ...times import format_span
 from ..connecting import exporter_settings
@@ -85,20 +87,27 @@ def empty(title: str, *advice: Any) -> Markup:
     return h.section(h.h2(title), h.p(advice), class_="card empty")
 
 
+def command(context: Context, words: str) -> Markup:
+    return h.pre(command_line(words, context.org), class_="command")
+
+
 def no_sessions(context: Context) -> Markup:
     return h.section(
         h.h2("No sessions yet"),
-        h.p("Point an agent's OpenTelemetry exporter here, with a key that has events:add:"),
+        h.p("Make a key for your agent:"),
+        command(context, "keys create NAME --permission events:add"),
+        h.p("Point its OpenTelemetry exporter here with that key:"),
         h.pre("\n".join(exporter_settings(context.url))),
-        h.p(
-            "Or load files with ",
-            h.code("evaluator ingest PATH"),
-            ", or POST events and transcripts to ",
-            h.code("/v1/events"),
-            ".",
-        ),
+        h.p("Or POST events and transcripts to ", h.code("/v1/events"), ", or load files:"),
+        command(context, "ingest PATH"),
         class_="card empty",
     )
+
+
+def first_step(context: Context) -> Markup | None:
+    """How to get sessions in, if the organization has none."""
+    with context.db.read() as tx:
+        return None if has_sessions(tx, context.org) else no_sessions(context)
 
 
 def nothing_matches(path: str) -> Markup:

@@ -1,11 +1,11 @@
 """The Queue page: the evaluator's health, and the work that waits or has failed."""
 
 from ...store import schedule, status
-from ...store.evaluations import list_evaluations
+from ...store.evaluations import count_evaluations, list_evaluations
 from ...store.filters import Filter
 from ...store.results import Json
 from ...store.status import Heartbeat
-from ...text import shorten
+from ...text import plural, shorten
 from ...times import format_span, format_time
 from ...web.messages import Response
 from ..context import Context
@@ -24,6 +24,7 @@ def page(context: Context) -> Response:
         jobs = status.list_jobs(tx, Filter(org), _PAGE_SIZE, cursor)
         failures = Filter(org, statuses=("error", "timeout"), latest=True)
         failed = list_evaluations(tx, failures, _PAGE_SIZE).rows
+        failed_count = count_evaluations(tx, failures)
     health = "Off" if not running else "Held" if all(it.hold for it in running) else "Healthy"
     age = f"oldest {format_span(oldest)}" if oldest else "none waiting"
     tiles = parts.tiles(
@@ -41,9 +42,8 @@ def page(context: Context) -> Response:
         h.h1("Queue"),
         tiles,
         _dispatchers(running),
-        _waiting(jobs.rows),
-        pager,
-        _failed(failed),
+        parts.first_step(context)
+        or (_waiting(jobs.rows), pager, _failed(context, failed, failed_count)),
     )
     return layout.page(context, "/queue", "Queue", content)
 
@@ -80,7 +80,7 @@ def _waiting(jobs: list[Json]) -> Markup:
     return parts.card("Waiting", parts.table(head, rows))
 
 
-def _failed(results: list[Json]) -> Markup:
+def _failed(context: Context, results: list[Json], count: int) -> Markup:
     if not results:
         return parts.card("Failed", h.p("No session's latest result is a failure.", class_="faint"))
     rows = [
@@ -93,15 +93,17 @@ def _failed(results: list[Json]) -> Markup:
         ]
         for it in results
     ]
-    advice = (
-        "Once the cause is fixed, run ",
-        h.code("evaluator re-evaluate --status error,timeout"),
-        ".",
+    total = plural(count, "session")
+    shown = f"The newest {len(results)} of {total}." if count > len(results) else f"{total}."
+    advice = context.settings.evaluates(context.org) and (
+        h.p("Once the cause is fixed, run:", class_="faint"),
+        parts.command(context, "re-evaluate --status error,timeout"),
     )
     return parts.card(
         "Failed",
+        h.p(shown, class_="faint"),
         parts.table(["Session", "Status", "Cause", "Attempts", "Failed (UTC)"], rows),
-        h.p(advice, class_="faint"),
+        advice,
         aside=h.a("All failed sessions", href=url("/", status="error,timeout")),
     )
 

@@ -25,13 +25,15 @@ def submit(context: Context) -> Response:
 
 
 def sign_out(context: Context) -> Response:
-    return layout.redirect("/sign-in", context.access.sign_out(context.request, context.caller))
+    return layout.redirect("/sign-in", context.access.sign_out(context.request))
 
 
 def _form(back: str, error: HttpError | None = None) -> Response:
+    cause = str(error or "")
+    # With no action the form posts to this page's address, and so a link's #place is kept.
     fields = h.form(
         h.h1("Sign in"),
-        error and h.p(f"{str(error).capitalize()}.", class_="notice bad", role="alert"),
+        error and h.p(f"{cause[:1].upper()}{cause[1:]}.", class_="notice bad", role="alert"),
         h.input(name="user", value="evaluator", autocomplete="username", hidden=True),
         h.label("API key", for_="key"),
         h.input(
@@ -49,14 +51,12 @@ def _form(back: str, error: HttpError | None = None) -> Response:
         ),
         h.input(type="hidden", name="next", value=back),
         h.button("Sign in"),
+        # Anyone can open this page, so it shows no command, which would hold the server's paths.
         h.p(
-            "The first start prints a key. To make another, run ",
-            h.code("evaluator keys create NAME"),
-            ".",
+            "The server prints a key when it first starts, and how to make another every time.",
             class_="faint",
         ),
         method="post",
-        action="/sign-in",
         class_="card",
     )
     body = h.main(layout.brand(), fields, class_="sign-in")
