@@ -2,11 +2,12 @@
 
 import contextvars
 import inspect
+import sys
 from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
 from typing import Any
 
-from ..threads import Pool
+from ..threads import Pool, contained
 from .messages import DRAIN_BYTES, HttpError, Request, Response, declared_length, too_large
 
 Message = MutableMapping[str, Any]
@@ -45,10 +46,15 @@ class AsgiRequest:
         return b"".join(chunks)
 
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        if inspect.iscoroutinefunction(function):
-            return await function(*arguments)
-        result = await _in_thread(function, arguments)
-        return await result if hasattr(result, "__await__") else result
+        try:
+            if inspect.iscoroutinefunction(function):
+                return await function(*arguments)
+            result = await _in_thread(function, arguments)
+            return await result if hasattr(result, "__await__") else result
+        except BaseException as error:
+            if isinstance(error, GeneratorExit) or _cancelled_by_server():
+                raise
+            raise contained(error)  # noqa: B904 (the error may be its own cause)
 
     async def send(self, response: Response, send: Send) -> None:
         headers = [(name.lower().encode(), value.encode()) for name, value in response.headers]
@@ -90,6 +96,16 @@ async def serve(
             await send({"type": f"{(await receive())['type']}.complete"})
     else:
         await send({"type": "websocket.close"})
+
+
+def _cancelled_by_server() -> bool:
+    """Python 3.10 cannot tell this from a handler's own CancelledError, so both get a 500."""
+    import asyncio
+
+    if sys.version_info >= (3, 11):
+        task = asyncio.current_task()
+        return task is not None and task.cancelling() > 0
+    return False
 
 
 async def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

@@ -6,7 +6,7 @@ from functools import cache
 from http import HTTPStatus
 from typing import Any, TypeVar
 
-from ..threads import resolve
+from ..threads import contained, resolve
 from .messages import DRAIN_BYTES, Header, HttpError, Response, declared_length, too_large
 
 Environ = dict[str, Any]
@@ -60,7 +60,10 @@ class WsgiRequest:
         return self.read(limit)
 
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return resolve(function(*arguments))
+        try:
+            return resolve(function(*arguments))
+        except BaseException as error:
+            raise contained(error)  # noqa: B904 (the error may be its own cause)
 
     def send(self, response: Response, start_response: StartResponse) -> Iterable[bytes]:
         length = ("Content-Length", str(len(response.body)))
