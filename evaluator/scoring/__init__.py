@@ -8,7 +8,7 @@ from .reference import expected_calls
 from .rules import RULES, completion, error_recovery, tool_efficiency, tool_reliability
 from .scorecard import Score, Scorecard, Scorer
 from .selection import sampled, when
-from .session import Session, Unscored
+from .session import Session, Unavailable, Unscored
 
 __all__ = [
     "RULES",
@@ -19,6 +19,7 @@ __all__ = [
     "Scorer",
     "Session",
     "ToolCall",
+    "Unavailable",
     "Unscored",
     "budget",
     "completion",

@@ -5,11 +5,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ..text import plural
-from ..threads import resolve
+from ..threads import is_ctrl_c, resolve
 from ..wire import EvalError, EvalRequest, EvalResponse, WireError, as_score
-from .session import Session, Unscored
+from .session import Session, Unavailable, Unscored
 
 log = logging.getLogger(__package__)
+
+_PASSING_FAULTS = (Unavailable, ConnectionError, TimeoutError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,27 +39,31 @@ class Scorecard:
 
     def __call__(self, request: EvalRequest) -> EvalResponse | EvalError:
         session = Session(request)
-        scores, reasoning, failures = {}, {}, []
+        scores, reasoning, errors, retry = {}, {}, {}, False
         for key, scorer in self.scorers.items():
             try:
                 score = _as_score(resolve(scorer(session)), key)
-            except Exception as error:
+            except BaseException as error:
+                if is_ctrl_c(error):
+                    raise
                 explained = isinstance(error, Unscored)
-                cause = str(error) if explained else type(error).__name__
+                cause = (explained and str(error)) or type(error).__name__
                 fields = {"score_key": key, "session_id": request.session_id}
                 log.error("scorer %s failed: %s", key, cause, exc_info=not explained, extra=fields)
-                failures.append(f"{key} ({cause})")
+                errors[key] = cause
+                retry = retry or isinstance(error, _PASSING_FAULTS)
                 continue
             if score is not None:
                 scores[key] = score.value
                 if score.reason:
                     reasoning[key] = score.reason
-        if len(failures) == len(self.scorers):
-            return EvalError(f"every scorer failed: {'; '.join(failures)}")
+        failures = "; ".join(f"{key} ({cause})" for key, cause in errors.items())
+        if len(errors) == len(self.scorers) and not retry:
+            return EvalError(f"every scorer failed: {failures}")
         summary = f"{len(scores)} of {plural(len(self.scorers), 'scorer')} gave a score."
-        if failures:
-            summary += f" Failed: {'; '.join(failures)}."
-        return EvalResponse(scores, reasoning or None, summary)
+        if errors:
+            summary += f" Failed: {failures}."
+        return EvalResponse(scores, reasoning or None, summary, errors or None, retry)
 
 
 def _as_score(verdict: Verdict, key: str) -> Score | None:

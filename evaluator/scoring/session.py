@@ -22,6 +22,10 @@ class Unscored(Exception):
     """
 
 
+class Unavailable(Unscored):
+    """An `Unscored` whose cause will pass, such as an outage. The session is tried again later."""
+
+
 class Session:
     """Whatever the session did not record is None, never 0."""
 
