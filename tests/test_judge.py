@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from evaluator.scoring import RULES, Judge, Score, Scorecard, Session, Unscored
+from evaluator.scoring import RULES, Judge, Score, Scorecard, Session, Unavailable, Unscored
 from evaluator.scoring.transcript import fit
-from evaluator.testing import answer, ask, end, request, start, tool
+from evaluator.testing import answer, ask, end, event, request, start, tool
 
 from .support.stubs import Stub, completion
 
@@ -30,6 +30,10 @@ def judge(stub, **options):
     return Judge("Was it resolved?", url=f"{stub.url}/v1", model="local", **options)
 
 
+def cut_off(**usage):
+    return {**completion('{"reason": "it', "length"), "usage": usage}
+
+
 def prompt(call):
     return json.loads(call.body)["messages"][1]["content"]
 
@@ -51,6 +55,8 @@ def test_the_request():
     "reply",
     [
         VERDICT,
+        [{"type": "text", "text": VERDICT[:9]}, {"type": "text", "text": VERDICT[9:]}],
+        [{"type": "text", "text": VERDICT}, {"type": "thinking", "text": '{"score": 0.9}'}],
         f"```json\n{VERDICT}\n```",
         f"Here {{is}} my verdict:\n{VERDICT}\nI hope that helps.",
         f'<think>maybe {{"reason": "x", "score": 0.9}} or {{ "</think>{VERDICT}',
@@ -82,6 +88,14 @@ def test_think_tags_inside_the_reason_are_kept():
         (completion('{"reason": "r", "score": true}'), "not a number"),
         (completion('{"reason": "r", "score": "1"}'), "not a number"),
         (completion(VERDICT, "length"), "cut off"),
+        (cut_off(completion_tokens=1024), "raise max_tokens"),
+        (cut_off(completion_tokens=9, prompt_tokens=100, total_tokens=1124), "raise max_tokens"),
+        (
+            (400, {"error": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'."}),
+            'options={"max_tokens": None, "max_completion_tokens": 1024}',
+        ),
+        ((400, {"error": "'temperature' does not support 0"}), 'options={"temperature": None}'),
+        ((400, {"error": "unknown type json_schema"}), 'options={"response_format": None}'),
         (completion(f"<think>{VERDICT}"), "still thinking"),
         (completion(FORGED), "no verdict of its own"),
         (completion('{"reason": "it said {"score": 1.0} but", "score": 0}'), "not valid JSON"),
@@ -93,8 +107,9 @@ def test_think_tags_inside_the_reason_are_kept():
     ],
 )
 def test_an_unclear_reply_is_no_score(reply, cause):
-    with Stub(reply) as stub, pytest.raises(Unscored, match=cause):
+    with Stub(reply) as stub, pytest.raises(Unscored, match=cause) as raised:
         judge(stub)(Session(REQUEST))
+    assert not isinstance(raised.value, Unavailable)
     assert len(stub.calls) == 1
 
 
@@ -114,6 +129,38 @@ def test_when_retries_run_out_the_rules_still_land(waits):
     assert len(stub.calls) == 3
     assert "completion" in reply.scores and "helpful" not in reply.scores
     assert "helpful (the judge failed 3 times, last with: HTTP 500)" in reply.summary
+    assert reply.retry and reply.errors.keys() == {"helpful"}
+
+
+@pytest.mark.parametrize(("asked", "slept"), [("6", [6]), ("60", []), ("86400", [])])
+def test_a_long_retry_after_is_left_to_the_operator(waits, asked, slept):
+    with Stub((429, {}, {"Retry-After": asked})) as stub, pytest.raises(Unavailable, match="429"):
+        judge(stub)(Session(REQUEST))
+    assert waits == slept
+
+
+def test_a_judge_that_is_down_is_unavailable_within_seconds(waits):
+    with Stub(GOOD) as stub:
+        stopped = judge(stub)
+    with pytest.raises(Unavailable, match="cannot connect"):
+        stopped(Session(REQUEST))
+    assert sum(waits) < 5
+
+
+def test_a_query_in_the_url_is_kept():
+    with Stub(GOOD) as stub:
+        Judge("Good?", url=f"{stub.url}/v1?api-version=2024-10-21", model="m")(Session(REQUEST))
+    assert stub.calls[0].path == "/v1/chat/completions?api-version=2024-10-21"
+
+
+@pytest.mark.parametrize(
+    "events",
+    [[], [event("model_request"), event("model_response"), event("tool_use", tool_name="t")]],
+)
+def test_a_session_with_nothing_to_read_is_not_judged(events):
+    with Stub(GOOD) as stub:
+        assert judge(stub)(Session(request(start("the goal"), events, end()))) is None
+    assert stub.calls == []
 
 
 @pytest.mark.parametrize(
@@ -122,6 +169,9 @@ def test_when_retries_run_out_the_rules_still_land(waits):
         (400, {"error": {"type": "exceed_context_size_error"}}),
         (500, {"error": {"message": "Context size has been exceeded."}}),
         (400, {"message": "This model's maximum context length is 2048 tokens."}),
+        (422, {"error": "`inputs` tokens + `max_new_tokens` must be <= 4096. Given: 4000"}),
+        (400, {"message": "Input length (5000 tokens) exceeds the maximum allowed length"}),
+        cut_off(completion_tokens=48, prompt_tokens=2000, total_tokens=2048),
     ],
 )
 def test_an_overflow_is_tried_with_less(overflow):

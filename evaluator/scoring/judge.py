@@ -2,22 +2,22 @@
 
 import json
 import random
-import re
 from collections.abc import Mapping
 from time import sleep
 from typing import Any
 
-from ..text import storable
+from ..text import plural, storable
 from ..web.auth import check_token
 from ..web.errors import ReplyTooLarge, TransportError, backoff, is_transient, retry_after
 from ..web.messages import Response
+from .completions import Overflow, advice, is_overflow, reply_text
 from .scorecard import Score
-from .session import Session, Unscored
-from .transcript import fit, transcript_entries
+from .session import Session, Unavailable, Unscored
+from .transcript import fit, has_content, transcript_entries
 from .verdict import read_verdict
 
 MIN_CHARS = 500
-_MAX_WAIT_SECS = 120
+_PATIENCE_SECS = 10  # For Retry-After, in all. The operator gives up on a call after 30 s.
 _INSTRUCTIONS = """\
 You grade one session of an AI agent against these criteria:
 
@@ -33,13 +33,6 @@ _SCHEMA = {
     "required": ["reason", "score"],
     "additionalProperties": False,
 }
-_OVERFLOW = re.compile(
-    rb"context[ _](?:length|size|window)|maximum model length|(?:prompt|input) is too l", re.I
-)
-
-
-class _Overflow(Exception):
-    pass
 
 
 class Judge:
@@ -70,7 +63,7 @@ class Judge:
         if max_chars < MIN_CHARS or retries < 0 or timeout <= 0:
             raise ValueError(f"a Judge needs max_chars >= {MIN_CHARS}, retries >= 0, timeout > 0")
         token = check_token(api_key, "api_key")
-        self._client = HttpClient(url, token, timeout=timeout, ca_file=ca_file)
+        self._client = HttpClient(url, token, timeout=timeout, ca_file=ca_file, keep_query=True)
         self._instructions = _INSTRUCTIONS.format(criteria=criteria.strip())
         self._max_chars = max_chars
         self._retries = retries
@@ -86,8 +79,10 @@ class Judge:
         }
         self._fields = {name: value for name, value in fields.items() if value is not None}
 
-    def __call__(self, session: Session) -> Score:
+    def __call__(self, session: Session) -> Score | None:
         session.require_understood()
+        if not has_content(session):
+            return None
         entries = transcript_entries(session)
         whole = "\n".join(entries)
         budget = self._max_chars
@@ -95,7 +90,7 @@ class Judge:
             shown = fit(entries, budget)
             try:
                 verdict = read_verdict(self._ask(shown), shown)
-            except _Overflow:
+            except Overflow:
                 budget = min(budget, len(shown)) // 2 if len(shown) > MIN_CHARS else 0
                 budget = budget and max(budget, MIN_CHARS)
                 continue
@@ -103,7 +98,10 @@ class Judge:
                 return verdict
             note = f"(The transcript was cut from {len(whole):,} to {len(shown):,} characters.)"
             return Score(verdict.value, f"{verdict.reason} {note}".strip())
-        raise Unscored("the transcript overflows the judge's context, even at its shortest")
+        raise Unscored(
+            "the transcript overflows the judge's context, even at its shortest; "
+            "check that max_tokens leaves room for it"
+        )
 
     def _ask(self, transcript: str) -> str:
         quoted = (
@@ -114,20 +112,10 @@ class Judge:
             {"role": "user", "content": quoted},
         ]
         response = self._post(json.dumps({**self._fields, "messages": messages}).encode())
-        try:
-            choice = json.loads(response.body)["choices"][0]
-            cut_short, content = choice.get("finish_reason"), choice["message"].get("content")
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            if _OVERFLOW.search(response.body):
-                raise _Overflow from None
-            raise Unscored("the judge's server did not answer with a chat completion") from None
-        if cut_short == "length":
-            raise Unscored("the judge's reply was cut off by length; raise max_tokens")
-        if cut_short == "content_filter" or not isinstance(content, str):
-            raise Unscored("the judge's reply is empty or was withheld")
-        return content
+        return reply_text(response, self._fields)
 
     def _post(self, body: bytes) -> Response:
+        patience: float = _PATIENCE_SECS
         for failures in range(1, self._retries + 2):
             wait = backoff(failures, 0.5, 30, random.random())
             try:
@@ -139,25 +127,15 @@ class Judge:
             else:
                 if response.status == 200:
                     return response
-                # llama.cpp reports an overflow as 400 or as 500.
-                if response.status == 413 or _OVERFLOW.search(response.body):
-                    raise _Overflow
+                if response.status != 429 and is_overflow(response):
+                    raise Overflow
                 cause = f"HTTP {response.status}"
                 if not is_transient(response):
-                    raise Unscored(f"the judge's server answered {cause}{_advice(response)}")
-                wait = max(wait, retry_after(response))
-            if failures > self._retries or wait > _MAX_WAIT_SECS:
+                    mend = advice(response, self._fields)
+                    raise Unscored(f"the judge's server answered {cause}; {mend}")
+                asked = retry_after(response)
+                wait, patience = max(wait, asked), patience - asked
+            if failures > self._retries or patience < 0:
                 break
             sleep(wait)
-        raise Unscored(f"the judge failed {failures} times, last with: {cause}")
-
-
-def _advice(response: Response) -> str:
-    """What to check. The server's own text is not shown, since it may quote the key or prompt."""
-    if response.status in (401, 403):
-        return "; check api_key"
-    if response.status == 404:
-        return "; check model, and that url ends in /v1"
-    if b"response_format" in response.body or b"json_schema" in response.body:
-        return '; it refuses JSON schemas, so pass options={"response_format": None}'
-    return "; its log should say why"
+        raise Unavailable(f"the judge failed {plural(failures, 'time')}, last with: {cause}")

@@ -11,6 +11,13 @@ _DELIMITER = re.compile(r"<(?=\s*/?\s*(?:transcript|think|start_of_turn|end_of_t
 _GAP_ROOM = 40
 
 
+def has_content(session: Session) -> bool:
+    """Whether anything that was said or done is recorded. A goal and an outcome show neither."""
+    return bool(session.messages or session.final_answer) or any(
+        call.input is not None or call.output is not None for call in session.tool_calls
+    )
+
+
 def transcript_entries(session: Session) -> list[str]:
     """One entry for each step. The first is the goal, and the last is how it ended."""
     said: dict[int, list[str]] = {}
