@@ -56,9 +56,10 @@ _KEEP_COLLECTED = DAY  # The answer to a poll can be lost on its way.
 class Jobs:
     """Runs `handler` in the background. Register `submit` and `lookup` with an `Evaluator`.
 
-    Each process runs at most `workers` jobs at once. A job that raises, outlasts `timeout` seconds
-    or dies with its process is tried again, `max_attempts` times in all; a death is noticed within
-    `lease_secs`. Evaluators with different handlers that share a database each need a `name`.
+    Each process runs at most `workers` jobs at once. A job that raises, replies with `retry`,
+    outlasts `timeout` seconds or dies with its process is tried again, `max_attempts` times in all;
+    a death is noticed within `lease_secs`. Evaluators with different handlers that share a database
+    each need a `name`.
     """
 
     def __init__(
@@ -158,11 +159,12 @@ class Jobs:
         outcome: dict[str, Any] | str = "its process died"
         if failures < self._max_attempts:
             outcome = self._attempt(lease, request)
-            failures += isinstance(outcome, str)
-        if isinstance(outcome, str) and failures >= self._max_attempts:
+        failed = isinstance(outcome, str) or "retry" in outcome
+        failures = min(failures + failed, self._max_attempts)
+        if isinstance(outcome, str):
             outcome = EvalError(f"the job failed {failures} times; at last {outcome}").to_dict()
         with self._db.write() as tx:
-            if isinstance(outcome, str):
+            if failed and failures < self._max_attempts:
                 wait = round(backoff(failures, 1, 60, random.random()) * SECOND)
                 _QUEUE.update(tx, lease, leased=0, failures=failures, due_at=tx.now + wait)
             elif _QUEUE.held(tx, [lease]):

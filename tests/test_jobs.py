@@ -12,6 +12,7 @@ import pytest
 from evaluator import EvalError, EvalResponse, JobPending
 from evaluator.db import Database
 from evaluator.jobs import SCHEMA, Jobs
+from evaluator.scoring import Judge, Scorecard
 from evaluator.store import open_store
 from evaluator.testing import ask, request
 from evaluator.web.client import HttpClient
@@ -64,6 +65,18 @@ def test_failures_are_retried_and_then_reported(location):
         failed = collect(jobs, jobs.submit(request(session_id="hopeless")))
     assert failed == EvalError("the job failed 3 times; at last it raised RuntimeError")
     assert len(tries) == 6
+
+
+def test_a_rate_limited_judge_is_tried_again_until_it_is_back(location):
+    session = request(ask("hello"))
+    with Stub([(429, {})] * 5 + [completion('{"reason": "r", "score": 0.5}')]) as stub:
+        card = Scorecard(k=lambda _: 1, j=Judge("Good?", url=stub.url, model="m", retries=0))
+        with closing(Jobs(card, location, max_attempts=3)) as jobs:
+            partial = collect(jobs, jobs.submit(session))
+            assert (partial.scores, partial.retry, len(stub.calls)) == ({"k": 1}, True, 3)
+            assert "429" in partial.errors["j"]
+            whole = collect(jobs, jobs.submit(session))
+    assert (whole.scores, whole.errors, whole.retry) == ({"k": 1, "j": 0.5}, None, False)
 
 
 def test_a_slow_job_keeps_its_lease_and_a_hung_one_times_out(location):
@@ -145,7 +158,7 @@ def test_the_judged_example_completes_every_session_while_its_workers_are_killed
         return completion('{"reason": "resolved", "score": 0.75}')
 
     db, rng = open_store(tmp_path / "operator.db"), random.Random(11)
-    put(db, [event for n in range(80) for event in ended(f"s{n}")])
+    put(db, [event for n in range(80) for event in ended(f"s{n}", summary="Refunded.")])
     with Stub(model) as judge:
         env = {"JUDGE_URL": f"{judge.url}/v1", "JOBS_DB": tmp_path / "jobs.db"}
         with (
