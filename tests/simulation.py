@@ -2,7 +2,7 @@
 
 import random
 
-from evaluator.analysis.comparison import COLLAPSED, REGRESSED, compare
+from evaluator.analysis.comparison import ALARMS, Outcome, compare
 
 
 def alarm_rate(before, after, paired, drop, trials, seed=1):
@@ -11,12 +11,14 @@ def alarm_rate(before, after, paired, drop, trials, seed=1):
 
     def run(prefix, eases, fall):
         return {
-            f"{prefix}{number}": {
-                "passed": float(rng.random() < ease - fall),
-                "reliable": float(rng.random() < 0.93),
-                "smooth": rng.betavariate(5, 2),
-                **({"rare": rng.random()} if rng.random() < 0.3 else {}),
-            }
+            f"{prefix}{number}": Outcome(
+                {
+                    "passed": float(rng.random() < ease - fall),
+                    "reliable": float(rng.random() < 0.93),
+                    "smooth": rng.betavariate(5, 2),
+                    **({"rare": rng.random()} if rng.random() < 0.3 else {}),
+                }
+            )
             for number, ease in enumerate(eases)
         }
 
@@ -27,9 +29,7 @@ def alarm_rate(before, after, paired, drop, trials, seed=1):
     for _ in range(trials):
         first = tasks(before)
         second = run("a", first, drop) if paired else run("b", tasks(after), drop)
-        alarms += any(
-            it.verdict in (REGRESSED, COLLAPSED) for it in compare(run("a", first, 0), second)
-        )
+        alarms += any(it.verdict in ALARMS for it in compare(run("a", first, 0), second))
     return alarms / trials
 
 

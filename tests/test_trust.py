@@ -7,7 +7,7 @@ import pytest
 
 from evaluator import EvalResponse
 from evaluator.analysis.agreement import agreement
-from evaluator.analysis.comparison import compare
+from evaluator.analysis.comparison import Outcome, compare
 from evaluator.analysis.distributions import fisher_lower, t_critical
 from evaluator.analysis.label_files import read_labels
 
@@ -15,12 +15,15 @@ from .simulation import alarm_rate
 
 
 def run_of(values, prefix="s", key="k"):
-    return {f"{prefix}{n}": {} if value is None else {key: value} for n, value in enumerate(values)}
+    return {
+        f"{prefix}{n}": Outcome({} if value is None else {key: value})
+        for n, value in enumerate(values)
+    }
 
 
 def save(name, run):
     rows = [
-        {"session_id": session_id, "scores": scores or None} for session_id, scores in run.items()
+        {"session_id": session_id, "scores": it.scores or None} for session_id, it in run.items()
     ]
     Path(name).write_text(json.dumps({"evaluations": rows}))
     return name
@@ -92,7 +95,8 @@ def test_the_release_gate(cli):
     (unpaired,) = cli("compare", "base", save("others", run_of(lower, "t")), "--json").json["keys"]
     assert (unpaired["paired"], unpaired["verdict"]) == (0, "no clear change")
     for thin in (run_of(base[:20] + [None] * 30), run_of(base, key="renamed")):
-        assert "coverage collapsed" in cli("compare", "base", save("thin", thin), status=1).out
+        save("thin", thin)
+        assert "coverage collapsed" in cli("compare", "base", "thin", "--score=k", status=1).out
     for few in (base[:3], []):
         cli("compare", "base", save("few", run_of(few)), status=3)
     cli("compare", "base", "base", "--lower-is-better", "typo", status=2)

@@ -1,12 +1,13 @@
 """Whether a candidate scores worse than a baseline by more than chance explains.
 
-The 5% of false alarms is shared out: half to the means and half to coverage, and each half
-evenly among the keys (Bonferroni). So with one key the interval is the usual 95% one.
+The 5% of false alarms is shared out: half to the means and half to failures and coverage, and each
+half evenly among the keys (Bonferroni). So with one key the interval is the usual 95% one.
 """
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .distributions import fisher_lower, t_critical
 from .summary import mean
@@ -15,15 +16,27 @@ FALSE_ALARMS = 0.05
 MIN_SESSIONS = 10
 COLLAPSE = 0.75  # Of the baseline's coverage.
 
-REGRESSED, COLLAPSED, TOO_FEW = "regressed", "coverage collapsed", "too little data"
-IMPROVED, UNCHANGED, NEW = "improved", "no clear change", "new"
+REGRESSED, FAILING, COLLAPSED = "regressed", "fails more often", "coverage collapsed"
+IMPROVED, UNCHANGED, NEW, TOO_FEW = "improved", "no clear change", "new", "too little data"
+ALARMS = (REGRESSED, FAILING, COLLAPSED)
 
-Run = Mapping[str, Mapping[str, float]]  # Each session's scores; none, if it was not scored.
+
+@dataclass(frozen=True)
+class Outcome:
+    """One session's result. `errors` has the keys whose scorer failed; `lost` means all did."""
+
+    scores: Mapping[str, float] = field(default_factory=dict)
+    errors: Collection[str] = ()
+    lost: bool = False
+
+
+Run = Mapping[str, Outcome]  # By session id.
 
 
 @dataclass(frozen=True)
 class Side:
     count: int
+    failed: int
     coverage: float
     mean: float | None
 
@@ -45,19 +58,26 @@ class Change:
 def compare(
     baseline: Run, candidate: Run, lower_is_better: Collection[str] = (), only: Collection[str] = ()
 ) -> list[Change]:
+    """Coverage counts only for the keys in `only`, since a mend can make a score apply less."""
     before, after = _by_key(baseline), _by_key(candidate)
-    keys = sorted(only or before.keys() | after.keys())
+    keys = sorted(only or keys_of(baseline) | keys_of(candidate))
+    failed_before, failed_after = count_failures(baseline, keys), count_failures(candidate, keys)
     tail = FALSE_ALARMS / max(sum(key in before for key in keys), 1)
+    count_tail = FALSE_ALARMS / 2 / max(len(keys), 1) / (2 if only else 1)
     changes = []
     for key in keys:
         old, new = before.get(key, {}), after.get(key, {})
-        was, now = _side(old, len(baseline)), _side(new, len(candidate))
+        was = _side(old, failed_before[key], len(baseline))
+        now = _side(new, failed_after[key], len(candidate))
         paired, change, interval = _difference(old, new, tail)
-        if not old:
-            verdict = NEW
+        if fisher_lower(was.failed, len(baseline), now.failed, len(candidate)) < count_tail:
+            verdict = FAILING
+        elif not old:
+            verdict = NEW if new else TOO_FEW
         elif (
-            now.coverage < COLLAPSE * was.coverage
-            and fisher_lower(len(new), len(candidate), len(old), len(baseline)) < tail / 2
+            only
+            and now.coverage < COLLAPSE * was.coverage
+            and fisher_lower(now.count, len(candidate), was.count, len(baseline)) < count_tail
         ):
             verdict = COLLAPSED
         elif interval is None:
@@ -70,17 +90,30 @@ def compare(
     return changes
 
 
+def keys_of(run: Run) -> set[str]:
+    return {key for outcome in run.values() for key in (*outcome.scores, *outcome.errors)}
+
+
+def count_failures(run: Run, keys: Collection[str]) -> dict[str, int]:
+    """On how many sessions each key's scorer failed."""
+    lost = sum(outcome.lost for outcome in run.values())
+    errors = Counter(key for outcome in run.values() if not outcome.lost for key in outcome.errors)
+    return {key: lost + errors[key] for key in keys}
+
+
 def _by_key(run: Run) -> dict[str, dict[str, float]]:
     by_key: dict[str, dict[str, float]] = {}
-    for session_id, scores in run.items():
-        for key, value in scores.items():
+    for session_id, outcome in run.items():
+        for key, value in outcome.scores.items():
             by_key.setdefault(key, {})[session_id] = value
     return by_key
 
 
-def _side(scores: dict[str, float], sessions: int) -> Side:
+def _side(scores: dict[str, float], failed: int, sessions: int) -> Side:
     values = list(scores.values())
-    return Side(len(values), len(values) / max(sessions, 1), mean(values) if values else None)
+    return Side(
+        len(values), failed, len(values) / max(sessions, 1), mean(values) if values else None
+    )
 
 
 def _difference(

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 
 from ..analysis.agreement import Agreement, agreement
+from ..analysis.comparison import count_failures
 from ..analysis.label_files import read_labels
 from ..text import format_score
 from . import command, saved_results, terminal
@@ -38,24 +39,30 @@ def report_agreement(arguments: Arguments) -> None:
         raise UsageError(f"{arguments.labels}: not UTF-8; save it as CSV UTF-8") from None
     except ValueError as error:
         raise UsageError(str(error)) from None
-    scores = {session_id: scores[key] for session_id, scores in run.items() if key in scores}
+    scores = {name: it.scores[key] for name, it in run.items() if key in it.scores}
+    failed = count_failures({name: run[name] for name in labels if name in run}, [key])[key]
     if scores.keys().isdisjoint(labels):
+        if failed:
+            raise Failure(f"no labelled session has a {key} score: it failed on {failed:,} of them")
         raise Failure(
             f"no labelled session has a {key} score: the labels have ids such as "
-            f"{next(iter(labels))!r}, and the results such as {next(iter(scores))!r}"
+            f"{next(iter(labels))!r}, and the results such as {next(iter(scores or run))!r}"
         )
     found = agreement(scores, labels, arguments.threshold)
     if arguments.json:
-        terminal.print_json({"score": key, "threshold": arguments.threshold, **asdict(found)})
+        terminal.print_json(
+            {"score": key, "threshold": arguments.threshold, "failed": failed, **asdict(found)}
+        )
     else:
-        _print_agreement(found, f"{key} >= {arguments.threshold:g}")
+        _print_agreement(found, failed, f"{key} >= {arguments.threshold:g}")
 
 
-def _print_agreement(found: Agreement, rule: str) -> None:
+def _print_agreement(found: Agreement, failed: int, rule: str) -> None:
     terminal.say((rule, BOLD), " against the labels")
     terminal.say(
         f"coverage  {found.coverage:.1%} ({found.scored:,} of {found.labelled:,} labelled)"
     )
+    terminal.say(f"failed    {failed:,} of {found.labelled:,} labelled")
     for name, value in (("accuracy", found.accuracy), ("kappa", found.kappa), ("AUC", found.auc)):
         shown = "undefined: the labels are all alike" if value is None else f"{value:.3f}"
         terminal.say(f"{name:<10}{shown}")

@@ -10,7 +10,7 @@ from .command import Arguments, Parser
 from .terminal import DIM, GREEN, RED, Cell
 
 TOO_LITTLE_DATA = 3
-_STYLES = {comparison.REGRESSED: RED, comparison.COLLAPSED: RED, comparison.IMPROVED: GREEN}
+_STYLES = {**dict.fromkeys(comparison.ALARMS, RED), comparison.IMPROVED: GREEN}
 
 
 def define(parser: Parser) -> None:
@@ -18,13 +18,13 @@ def define(parser: Parser) -> None:
     parser.add_argument("candidate", metavar="CANDIDATE")
     for flag, about in (
         ("--lower-is-better", "a key that regresses by rising (repeatable)"),
-        ("--score", "gate on this key alone, and need enough data for it (repeatable)"),
+        ("--score", "gate on this key alone, and on its coverage too (repeatable)"),
     ):
         parser.add_argument(flag, metavar="KEY", action="append", default=[], help=about)
     command.add_json_option(parser)
     parser.description = (
-        f"{parser.description}\nExits 1 for a regression or a collapse in coverage, "
-        f"and {TOO_LITTLE_DATA} for too little data."
+        f"{parser.description}\nExits 1 for a regression, a rise in scorer failures or a "
+        f"collapse in the coverage of a --score, and {TOO_LITTLE_DATA} for too little data."
     )
     command.runs(parser, compare, "compare main.json branch.json --lower-is-better cost")
 
@@ -38,9 +38,7 @@ def compare(arguments: Arguments) -> int:
     changes = comparison.compare(
         baseline, candidate, arguments.lower_is_better, set(arguments.score)
     )
-    failed = [
-        it.key for it in changes if it.verdict in (comparison.REGRESSED, comparison.COLLAPSED)
-    ]
+    failed = [it.key for it in changes if it.verdict in comparison.ALARMS]
     unjudged = [it.key for it in changes if it.interval is None]
     if failed:
         status, verdict = 1, f"Failed: {listing(failed)}."
@@ -63,7 +61,8 @@ def compare(arguments: Arguments) -> int:
 
 def _change_row(it: Change) -> list[Cell]:
     def side(side: Side) -> str:
-        return f"{format_score(side.mean, 3)} (n={side.count:,}, {side.coverage:.0%})"
+        failed = f", {side.failed:,} failed" if side.failed else ""
+        return f"{format_score(side.mean, 3)} (n={side.count:,}, {side.coverage:.0%}{failed})"
 
     def signed(value: float | None) -> str:
         return "-" if value is None else f"{round(value, 3) + 0:+,.3f}"

@@ -2,7 +2,7 @@
 
 import sys
 
-from ..analysis.comparison import Run
+from ..analysis.comparison import Run, keys_of
 from ..analysis.result_files import read_results
 from . import command, terminal
 from .command import UsageError
@@ -31,6 +31,6 @@ def read_run(path: str) -> Run:
 
 
 def require_keys(wanted: list[str], *runs: Run) -> None:
-    known = {key for run in runs for scores in run.values() for key in scores}
+    known = {key for run in runs for key in keys_of(run)}
     for key in sorted(set(wanted) - known):
         raise UsageError(command.no_such_key(key, sorted(known)))
