@@ -13,6 +13,10 @@ class Unreachable(TransportError):
     """No connection was made, so nothing was delivered."""
 
 
+class Interrupted(TransportError):
+    """The call was cut short, perhaps by another call's fault. Send it again, alone."""
+
+
 class ReplyTooLarge(TransportError):
     """The reply is over the client's limit."""
 
