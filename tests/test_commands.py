@@ -212,7 +212,7 @@ def test_users_text_is_inert_in_terminals_and_spreadsheets(cli, db, location):
         out = cli(*arguments, "--db", location).out
         assert "cmd()" in out and not set(out) & set("\x1b\0\u202e")
     head, row = csv.reader(io.StringIO(out))
-    assert head[-1].startswith("'=") and row[0].startswith("'=") and row[-1] == "-1.5"
+    assert head[-2].startswith("'=") and row[0].startswith("'=") and row[-2] == "-1.5"
 
 
 def test_dispatch_can_be_held_to_one_organization_and_an_id_may_look_like_an_option(

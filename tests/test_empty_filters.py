@@ -1,21 +1,34 @@
 """An unset shell variable must not select every session."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
-ROOT = Path(__file__).parent.parent
+from .test_api import call  # noqa: F401
+
+FLAGS = ["--status", "--score", "--since", "--from", "--to", "--env", "--agent-id", "--session-id"]
+NAMES = "session_id agent_id environment ts_from ts_to"
+ROUTES = {
+    "events": f"{NAMES} event_type errored",
+    "sessions": f"{NAMES} status score_filters incomplete",
+    "evaluations": f"{NAMES} status score_filters incomplete latest_per_session",
+    "evaluation-jobs": "session_id status",
+}
 
 
-@pytest.mark.parametrize("flag", ["--status", "--score"])
-def test_re_evaluate_refuses_an_empty_filter(flag, tmp_path):
-    def run(*arguments):
-        command = [sys.executable, "-m", "evaluator", *arguments, "--db", tmp_path / "e.db"]
-        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+@pytest.mark.parametrize("command", ["re-evaluate", "evals", "sessions"])
+@pytest.mark.parametrize("flag", FLAGS)
+def test_commands_refuse_an_empty_filter(cli, command, flag):
+    for empty in ("", " , "):
+        assert "was given an empty value" in cli(command, flag, empty, status=2).err
 
-    assert run("ingest", "examples/sessions").returncode == 0
-    result = run("re-evaluate", flag, "")
-    assert result.returncode == 2
-    assert f"{flag} was given an empty value" in result.stderr
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_the_api_refuses_an_empty_filter(call, route):  # noqa: F811
+    for name in ROUTES[route].split():
+        for empty in ("", "=", "=,"):
+            reply = call(f"/v1/{route}?{name}{empty}")
+            assert (reply.status, reply.json["error"]) == (400, f"{name} was given an empty value")
+    assert call(f"/v1/{route}?cursor=").status == 200
+
+
+def test_an_empty_form_field_means_any(call):  # noqa: F811
+    assert call("/?agent=&env=&status=&incomplete=&key=&min=&max=&id=").status == 200

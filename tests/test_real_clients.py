@@ -61,6 +61,7 @@ def test_evals(fp):
         "min": 0,
         "max": 1,
         "p50": 1,
+        "failed": 0,
     } in totals["score_stats"]
 
 

@@ -183,7 +183,7 @@ def test_listings_and_statistics_agree_with_plain_python(populated, either_plan)
                 max(values),
                 statistics.median(values),
             ]
-            assert list(stat.values())[1:] == pytest.approx(expected)
+            assert list(stat.values())[1:] == pytest.approx([*expected, 0])
 
 
 def test_trends_use_the_time_when_sessions_ran(populated, either_plan):

@@ -1,7 +1,7 @@
 """Per-key statistics of scores held in memory."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 
@@ -41,3 +41,13 @@ def summarize(scores: Iterable[tuple[Any, float]]) -> list[Stat]:
         average = min(max(mean(values), low), high)
         stats.append(Stat(key, len(values), average, low, high, percentile(values, 0.5)))
     return stats
+
+
+def with_failures(stats: Iterable[Stat], failed: Mapping[str, int]) -> list[dict[str, Any]]:
+    """Each key's statistics, and how often its scorer `failed`. A key may only have failed."""
+    unscored = {**dict.fromkeys(Stat._fields), "count": 0}
+    scored = {stat.key: stat._asdict() for stat in stats}
+    return [
+        {**scored.get(key, unscored), "key": key, "failed": failed.get(key, 0)}
+        for key in sorted({*scored, *failed})
+    ]

@@ -39,8 +39,9 @@ def evals(arguments: Arguments) -> None:
         if arguments.json:
             terminal.print_json(totals)
         elif arguments.csv:
-            lines = ([*stat.values(), totals["total"]] for stat in totals["score_stats"])
-            tables.print_csv(["key", "count", "avg", "min", "max", "p50", "total"], lines)
+            head = ["key", "count", "avg", "min", "max", "p50", "total", "failed"]
+            stats = ({**stat, "total": totals["total"]} for stat in totals["score_stats"])
+            tables.print_csv(head, ([stat[name] for name in head] for stat in stats))
         else:
             noun = "result" if arguments.history else "session"
             tables.print_statistics(totals["status_counts"], totals["score_stats"], noun)

@@ -32,18 +32,19 @@ def add_filters(parser: Parser, time: str) -> None:
         default=[],
         help="either bound is optional",
     )
+    group.add_argument("--incomplete", action="store_true", help="a scorer failed")
 
 
 def has_filters(arguments: Arguments) -> bool:
     names = ("since", "start", "end", "env", "agent_id", "session_id", "status", "score")
-    return any(getattr(arguments, name) for name in names)
+    return arguments.incomplete or any(getattr(arguments, it) not in (None, []) for it in names)
 
 
 def read_filter(arguments: Arguments, *, latest: bool = True) -> Filter:
-    # A form's empty field means any; here it is an unset shell variable.
-    for flag, values in (("--status", arguments.status), ("--score", arguments.score)):
-        if "" in values:
-            raise filters.FilterError(f"{flag} was given an empty value")
+    times = {"--since": arguments.since, "--from": arguments.start, "--to": arguments.end}
+    for flag, value in times.items():
+        filters.require_value(flag, [] if value is None else [value])
+    filters.require_value("--score", arguments.score)
     since = filters.parse_since(arguments.since or "all", "--since")
     end = arguments.end and filters.parse_moment(arguments.end, "--to", end_of_day=True) + 1
     return Filter(
@@ -56,6 +57,7 @@ def read_filter(arguments: Arguments, *, latest: bool = True) -> Filter:
         since=filters.parse_moment(arguments.start, "--from") if arguments.start else since,
         until=end or None,
         latest=latest,
+        incomplete=arguments.incomplete,
     )
 
 

@@ -17,7 +17,11 @@ def define(parser: Parser) -> None:
     command.add_json_option(parser)
     command.add_store_options(parser)
     command.runs(
-        parser, re_evaluate, "re-evaluate run-001", "re-evaluate --since 7d --status error,timeout"
+        parser,
+        re_evaluate,
+        "re-evaluate run-001",
+        "re-evaluate --incomplete",
+        "re-evaluate --since 7d --status error,timeout",
     )
 
 

@@ -82,6 +82,8 @@ def _print_session(session: Json) -> None:
         for key, value in (result["scores"] or {}).items():
             reason = (result["reasoning"] or {}).get(key, "")
             terminal.say(f"  {key} ", (format_score(value), BOLD), (f"  {reason}".rstrip(), DIM))
+        for key, cause in (result["errors"] or {}).items():
+            terminal.say(f"  {key} ", ("failed", RED), (f"  {cause}", DIM))
     if session["attempts"]:
         rows = [
             [

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..store.results import Json
+from ..store.results import Json, failures_text
 from ..text import format_score, plural, printable, shorten
 from . import terminal
 from .terminal import DIM, GREEN, RED, YELLOW, Cell
@@ -22,6 +22,7 @@ _CSV_FIELDS = (
     "evaluator_version",
     "error",
 )
+_CSV_FAILURES = "failed_scorers"
 
 
 def status_cell(status: str) -> Cell:
@@ -34,12 +35,13 @@ def clock(timestamp: str) -> str:
 
 def print_results(rows: Sequence[Json], time_field: str | None = None) -> None:
     """A row for each result, and a column for each of the commonest keys."""
-    coverage = Counter(key for row in rows for key in row["scores"] or ())
+    coverage = Counter(
+        key for row in rows for part in ("scores", "errors") for key in row.get(part) or ()
+    )
     keys = sorted(key for key, _ in coverage.most_common(_MAX_KEY_COLUMNS))
     head = ["time (UTC)"] * bool(time_field) + ["session", "agent", "env", "status"]
     lines = []
     for row in rows:
-        scores = row["scores"] or {}
         cells: list[Cell] = [(clock(row[time_field]), DIM)] if time_field else []
         cells += [
             row["session_id"],
@@ -47,8 +49,8 @@ def print_results(rows: Sequence[Json], time_field: str | None = None) -> None:
             row["environment"],
             status_cell(row["status"]),
         ]
-        cells += [format_score(scores[key]) if key in scores else ("-", DIM) for key in keys]
-        lines.append([*cells, (shorten(row["error"] or "", 200), RED)])
+        cells += [_score_cell(row, key) for key in keys]
+        lines.append([*cells, (shorten(row["error"] or failures_text(row), 200), RED)])
     columns = [*head, *(shorten(key, 24) for key in keys), ""]
     terminal.table(columns, lines, right=range(len(head), len(head) + len(keys)))
     if len(coverage) > len(keys):
@@ -56,32 +58,48 @@ def print_results(rows: Sequence[Json], time_field: str | None = None) -> None:
         terminal.say((f"{hidden}: --json has them all.", DIM))
 
 
+def _score_cell(row: Json, key: str) -> Cell:
+    if key in (row["scores"] or ()):
+        return format_score(row["scores"][key])
+    return ("failed", RED) if key in (row.get("errors") or ()) else ("-", DIM)
+
+
 def print_statistics(
     counts: Mapping[str, int], stats: Sequence[Mapping[str, Any]], noun: str
 ) -> None:
     total = sum(counts.values())
     if stats:
-        rows = [
+        any_failed = any(stat.get("failed") for stat in stats)
+        rows: list[list[Cell]] = [
             [
                 stat["key"],
-                *(format_score(stat[name], 3) for name in ("avg", "p50", "min", "max")),
+                *(
+                    format_score(stat[name], 3) if stat["count"] else ("-", DIM)
+                    for name in ("avg", "p50", "min", "max")
+                ),
                 f"{stat['count']:,} of {total:,}",
+                *[(f"{stat.get('failed', 0):,}", RED if stat.get("failed") else DIM)] * any_failed,
             ]
             for stat in stats
         ]
-        terminal.table(["score", "mean", "median", "min", "max", "coverage"], rows, range(1, 6))
+        head = ["score", "mean", "median", "min", "max", "coverage", *["failed"] * any_failed]
+        terminal.table(head, rows, range(1, len(head)))
         terminal.say()
     parts = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
     terminal.say(plural(total, noun), f": {parts}" if parts else "")
 
 
 def print_results_csv(rows: Iterable[Json], keys: Sequence[str]) -> None:
-    columns = [f"score:{key}" if key in _CSV_FIELDS else key for key in keys]
+    columns = [f"score:{key}" if key in (*_CSV_FIELDS, _CSV_FAILURES) else key for key in keys]
     lines = (
-        [*(row[name] for name in _CSV_FIELDS), *map((row["scores"] or {}).get, keys)]
+        [
+            *(row[name] for name in _CSV_FIELDS),
+            *map((row["scores"] or {}).get, keys),
+            failures_text(row),
+        ]
         for row in rows
     )
-    print_csv([*_CSV_FIELDS, *columns], lines)
+    print_csv([*_CSV_FIELDS, *columns, _CSV_FAILURES], lines)
 
 
 def print_csv(head: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

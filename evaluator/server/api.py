@@ -13,7 +13,7 @@ from .context import Context
 
 _PAGING = ("limit", "cursor")
 _COMMON = ("session_id", "agent_id", "environment", "ts_from", "ts_to")
-_EVALUATION_FILTERS = (*_COMMON, "status", "score_filters", "latest_per_session")
+_EVALUATION_FILTERS = (*_COMMON, "status", "score_filters", "incomplete", "latest_per_session")
 
 
 def health(context: Context) -> Response:
@@ -53,7 +53,7 @@ def environments(context: Context) -> Response:
 
 
 def list_sessions(context: Context) -> Response:
-    wanted = _filter(context, *_COMMON, "status", "score_filters", *_PAGING)
+    wanted = _filter(context, *_COMMON, "status", "score_filters", "incomplete", *_PAGING)
     with context.db.read() as tx:
         return _listing("sessions", sessions.list_sessions(tx, wanted, *_paging(context, 50, 200)))
 
@@ -125,6 +125,9 @@ def _filter(
 ) -> Filter:
     """`inclusive` is whether `ts_to` is."""
     query = context.query.allow(*parameters)
+    for name in parameters:
+        if name not in (*_PAGING, "order"):
+            filters.require_value(name, query.given.get(name, ()))
     since, until = query.one("ts_from"), query.one("ts_to")
     return Filter(
         context.org,
@@ -140,6 +143,7 @@ def _filter(
         else None,
         latest=query.choice("latest_per_session", "false", "true") == "true",
         errored=query.choice("errored", "false", "true") == "true",
+        incomplete=query.choice("incomplete", "false", "true") == "true",
     )
 
 

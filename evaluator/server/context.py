@@ -20,13 +20,14 @@ _NOBODY = Caller("", frozenset())
 
 
 class Fields:
-    """A query or a form. An empty value is the same as none."""
+    """A query or a form. Only `given` has the empty values, which a form sends for any."""
 
     def __init__(self, encoded: str) -> None:
         try:
-            self.values = parse_qs(encoded, max_num_fields=_MAX_FIELDS)
+            self.given = parse_qs(encoded, keep_blank_values=True, max_num_fields=_MAX_FIELDS)
         except ValueError:
             raise HttpError(400, f"at most {_MAX_FIELDS} parameters can be given") from None
+        self.values = {name: [*filter(None, it)] for name, it in self.given.items() if any(it)}
 
     def all(self, name: str) -> list[str]:
         return self.values.get(name, [])

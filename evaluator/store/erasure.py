@@ -47,7 +47,8 @@ def remove_sessions(tx: Transaction, org: str, keys: list[int]) -> None:
     traces.remove(tx, named, org=org, names=names)
     tx.run(f"DELETE FROM stale_sessions WHERE {named}", org=org, names=names)
     results = "SELECT id FROM evaluations WHERE session IN :keys"
-    tx.run(f"DELETE FROM scores WHERE evaluation IN ({results})", keys=keys)
+    for table in ("scores", "failures"):
+        tx.run(f"DELETE FROM {table} WHERE evaluation IN ({results})", keys=keys)
     for table in SESSION_TABLES:
         tx.run(f"DELETE FROM {table} WHERE session IN :keys", keys=keys)
     tx.run("DELETE FROM sessions WHERE id IN :keys", keys=keys)

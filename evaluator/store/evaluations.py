@@ -9,13 +9,17 @@ from .where import Where, distinct
 
 COLUMNS = (
     "e.status, e.scores, e.reasoning, e.summary, e.error, e.version, e.attempt_count,"
-    " e.duration_ms, e.uuid, e.session_id, e.agent_id, e.environment, e.created_at, e.completed_at"
+    " e.duration_ms, e.errors, e.uuid, e.session_id, e.agent_id, e.environment, e.created_at,"
+    " e.completed_at"
 )
+FAILURES = "evaluations e JOIN failures f ON f.evaluation = e.id"
 
 
 def evaluation_row(row: Row) -> Json:
-    scores, reasoning = (text and json.loads(text) for text in row[1:3])
-    return Result(row[0], scores, reasoning, *row[3:8]).row(*row[8:])
+    status, scores, reasoning, summary, error, version, attempts, duration, errors, *identity = row
+    scores, reasoning, errors = (text and json.loads(text) for text in (scores, reasoning, errors))
+    result = Result(status, scores, reasoning, summary, error, version, attempts, duration, errors)
+    return result.row(*identity)
 
 
 def matching(tx: Transaction, wanted: Filter) -> Where:
@@ -24,6 +28,8 @@ def matching(tx: Transaction, wanted: Filter) -> Where:
     where.sessions(tx, "session", wanted).any_of("status", wanted.statuses)
     if wanted.statuses and "done" not in wanted.statuses:
         where.add("e.status <> 'done'")  # Spelled as its partial index is.
+    if wanted.incomplete:
+        where.add("e.errors IS NOT NULL")
     if wanted.latest:
         where.add("e.latest + 0 = 1")  # The sum keeps the index by hour from being chosen.
     for bounds in wanted.scores:
@@ -62,4 +68,6 @@ def history(tx: Transaction, session: int) -> list[Json]:
 
 
 def score_keys(tx: Transaction, org: str) -> list[str]:
-    return distinct(tx, "scores", "key", "org = :org", org=org)
+    """Every key that was scored, or whose scorer failed."""
+    found = (distinct(tx, table, "key", "org = :org", org=org) for table in ("scores", "failures"))
+    return sorted({key for keys in found for key in keys})

@@ -41,6 +41,8 @@ class Filter:
     until: int | None = None
     latest: bool = False
     errored: bool = False
+    incomplete: bool = False
+    """Only results in which a scorer failed."""
 
 
 @dataclass
@@ -49,10 +51,15 @@ class Page(Generic[T]):
     next_cursor: str | None
 
 
+def require_value(name: str, values: Iterable[str]) -> None:
+    """An unset shell variable must not select everything."""
+    if any(not value.replace(",", "").strip() for value in values):
+        raise FilterError(f"{name} was given an empty value")
+
+
 def parse_names(values: Sequence[str]) -> list[str]:
     """Comma lists. A value also stands for itself, since a name may hold a comma."""
-    if "" in values:  # An unset shell variable must not select everything.
-        raise FilterError("a filter was given an empty name")
+    require_value("a filter", values)
     names = [name for value in values for name in (value, *map(str.strip, value.split(",")))]
     unique = list(dict.fromkeys(storable(name) for name in names if name))
     if len(unique) > MAX_NAMES + 1:
@@ -60,7 +67,8 @@ def parse_names(values: Sequence[str]) -> list[str]:
     return unique
 
 
-def parse_choices(values: Iterable[str], name: str, allowed: Sequence[str]) -> list[str]:
+def parse_choices(values: Sequence[str], name: str, allowed: Sequence[str]) -> list[str]:
+    require_value(name, values)
     chosen = {word.strip().lower() for value in values for word in value.split(",")} - {""}
     for word in chosen - set(allowed):
         raise FilterError(f"{name}: {shorten(word, 40)!r} is not one of {', '.join(allowed)}")
@@ -70,7 +78,7 @@ def parse_choices(values: Iterable[str], name: str, allowed: Sequence[str]) -> l
 def parse_scores(values: Iterable[str]) -> list[ScoreRange]:
     """Comma lists of KEY:MIN..MAX, where either bound may be left out."""
     ranges = []
-    for value in filter(None, values):
+    for value in values:
         # A comma ends a range only after its bounds, so a key may hold one.
         parts = value.split(",")
         start = 0

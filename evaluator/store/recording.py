@@ -12,7 +12,7 @@ from .sessions import Snapshot
 _EVALUATION_COLUMNS = (
     "id, org, latest, hour, started_at, completed_at, agent_id, environment, session, session_id,"
     " uuid, created_at, status, version, attempt_count, duration_ms, error, summary, scores,"
-    " reasoning"
+    " reasoning, errors"
 )
 _SCORE_COLUMNS = (
     "evaluation, org, latest, hour, started_at, completed_at, agent_id, environment, key, value"
@@ -27,6 +27,7 @@ def add_results(tx: Transaction, finished: Sequence[tuple[int, Snapshot, int, Re
         tx.run("UPDATE scores SET latest = 0 WHERE evaluation IN :keys", keys=earlier)
     evaluations: list[Row] = []
     scores: list[Row] = []
+    failures: list[Row] = []
     for job_id, session, created_at, it in finished:
         session_id, agent_id, environment, started_at, _ = session.header
         shared: Row = (job_id, session.org, 1, started_at // HOUR, started_at, tx.now)
@@ -45,6 +46,7 @@ def add_results(tx: Transaction, finished: Sequence[tuple[int, Snapshot, int, Re
                 it.error,
                 it.summary,
                 *(None if part is None else dumps(part) for part in (it.scores, it.reasoning)),
+                dumps(it.errors) if it.errors else None,
             )
         )
         # PostgreSQL fails a sum that underflows, so the index holds such a score as 0.
@@ -52,5 +54,7 @@ def add_results(tx: Transaction, finished: Sequence[tuple[int, Snapshot, int, Re
             (*shared, key, value if abs(value) > 1e-300 else 0.0)
             for key, value in (it.scores or {}).items()
         ]
+        failures += [(job_id, key, session.org) for key in it.errors or ()]
     tx.insert("evaluations", _EVALUATION_COLUMNS, evaluations)
     tx.insert("scores", _SCORE_COLUMNS, scores)
+    tx.insert("failures", "evaluation, key, org", failures)

@@ -49,3 +49,8 @@ class Result:
             "created_at": format_time(created_at),
             "evaluator_version": self.version,
         }
+
+
+def failures_text(row: Json) -> str:
+    """An Evaluation row's failed scorers, as "key (cause); key (cause)"."""
+    return "; ".join(f"{key} ({cause})" for key, cause in (row.get("errors") or {}).items())

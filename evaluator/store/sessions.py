@@ -86,6 +86,12 @@ def list_sessions(
                 f" AND {status} AND l.latest + 0 = 1"
             )
             where.among(tx, "id", failed, f"{latest} AND {status}")
+    if wanted.incomplete:
+        incomplete = (
+            "SELECT l.session FROM evaluations l WHERE l.org = :org AND l.errors IS NOT NULL"
+            " AND l.latest + 0 = 1"
+        )
+        where.among(tx, "id", incomplete, f"{latest} AND l.errors IS NOT NULL")
     for bounds in wanted.scores:
         within = evaluations.score_within(where, bounds)
         scored = (

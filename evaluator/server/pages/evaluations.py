@@ -66,10 +66,17 @@ def page(context: Context) -> Response:
 
 def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Markup:
     overall = trend.overall
+    failures = overall.failed > 0 and h.p(
+        f"This scorer failed on {plural(overall.failed, 'session')}. ",
+        h.a(
+            "Sessions with a failed scorer",
+            href=controls.other_page(context, "/", incomplete="true"),
+        ),
+        class_="notice bad",
+    )
     if not overall.points:
-        return parts.card(
-            trend.key, h.p("No session here has this score. Widen the filters.", class_="faint")
-        )
+        nothing = h.p("No session here has this score. Widen the filters.", class_="faint")
+        return parts.card(trend.key, failures or nothing)
 
     def sessions_in(group: str, bucket: int) -> str:
         window = dict(zip(("from", "to"), found.buckets.bounds(bucket), strict=True))
@@ -96,6 +103,7 @@ def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Marku
     below = controls.other_page(context, "/", key=trend.key, max=overall.mean)
     return parts.card(
         trend.key,
+        failures,
         chart(label, found.buckets, lines, _tick, top=1, marks=found.versions),
         parts.table(
             [_SPLITS[split] if trend.groups else "", "Mean", "Median", "Coverage"], rows, (1, 2, 3)
@@ -108,6 +116,8 @@ def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Marku
 
 def _row(name: Any, series: Series) -> list[Any]:
     coverage = f"{series.totals.count:,} of {series.sessions:,}"
+    if series.failed:
+        coverage += f", {series.failed:,} failed"
     return [name, parts.score_text(series.mean), parts.score_text(series.median), coverage]
 
 

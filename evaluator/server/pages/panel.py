@@ -7,7 +7,7 @@ from typing import Any
 from ...db import Transaction
 from ...store import evaluations, status
 from ...store.filters import Filter
-from ...store.results import Json
+from ...store.results import Json, failures_text
 from ...store.sessions import Snapshot
 from ...text import format_score, listing, plural
 from ..context import Context
@@ -48,6 +48,12 @@ def _result(result: Json, session_id: str) -> Iterator[Any]:
     scores, reasoning = result["scores"] or {}, result["reasoning"] or {}
     yield result["error"] and h.p(result["error"], class_="notice bad")
     yield result["summary"] and h.p(result["summary"], class_="prose")
+    for key, cause in (result["errors"] or {}).items():
+        yield h.div(
+            h.div(h.b(key), h.span("failed", class_="badge bad"), class_="heading"),
+            h.p(cause, class_="prose faint"),
+            class_="verdict",
+        )
     for key in {**scores, **reasoning}:
         yield h.div(
             h.div(h.b(key), h.b(parts.score_text(scores.get(key))), class_="heading"),
@@ -84,6 +90,8 @@ def _earlier(result: Json) -> Markup:
     scores = [f"{key} {format_score(value)}" for key, value in (result["scores"] or {}).items()]
     version = result["evaluator_version"] and f"version {result['evaluator_version']}"
     detail = result["error"] or listing(scores, most=12)
+    if result["errors"]:
+        detail = f"{detail}\nFailed: {failures_text(result)}".lstrip()
     return _entry(result["status"], result["completed_at"], version, detail)
 
 

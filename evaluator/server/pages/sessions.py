@@ -7,7 +7,7 @@ from typing import Any
 from ...store import filters, status
 from ...store.evaluations import score_keys
 from ...store.filters import STATUSES, Filter, FilterError
-from ...store.results import Json
+from ...store.results import Json, failures_text
 from ...store.sessions import list_sessions
 from ...text import format_score, plural, shorten, storable
 from ...web.messages import Response
@@ -31,6 +31,7 @@ def page(context: Context) -> Response:
             context,
             tx,
             controls.select(context, "Status", "status", {"": "All", **{s: s for s in STATUSES}}),
+            controls.select(context, "Scorers", "incomplete", {"": "All", "true": "Some failed"}),
             controls.select(context, "Score", "key", {"": "Any", **{key: key for key in keys}}),
             controls.field(context, "Min", "min", type="number", step="any"),
             controls.field(context, "Max", "max", type="number", step="any"),
@@ -55,7 +56,9 @@ def page(context: Context) -> Response:
 
 
 def _read_filter(context: Context) -> Filter:
-    wanted = controls.read_filter(context, "status", "key", "min", "max", "id", "cursor")
+    wanted = controls.read_filter(
+        context, "status", "incomplete", "key", "min", "max", "id", "cursor"
+    )
     key, low, high, session_id = map(context.query.one, ("key", "min", "max", "id"))
     if (low or high) and not key:
         raise FilterError("choose the score that Min and Max apply to")
@@ -64,31 +67,37 @@ def _read_filter(context: Context) -> Filter:
         session_ids=[storable(session_id)] if session_id else (),
         statuses=filters.parse_choices(context.query.all("status"), "status", STATUSES) or (),
         scores=[filters.score_range(f"{key}:{low}..{high}")] if key else (),
+        incomplete=context.query.choice("incomplete", "false", "true") == "true",
     )
 
 
 def _table(rows: list[Json], queued: set[str], chosen: str) -> Markup:
     scores = [(row["latest_evaluation"] or {}).get("scores") or {} for row in rows]
-    coverage = Counter(key for row in scores for key in row)
+    errors = [(row["latest_evaluation"] or {}).get("errors") or {} for row in rows]
+    coverage = Counter(key for row in (*scores, *errors) for key in row)
     keys = sorted(sorted(coverage, key=lambda it: (it != chosen, -coverage[it]))[:_MAX_KEY_COLUMNS])
     columns = {key: [row[key] for row in scores if key in row] for key in keys}
-    scales = {key: (min(0, *values), max(1, *values)) for key, values in columns.items()}
+    scales = {key: (min([0, *values]), max([1, *values])) for key, values in columns.items()}
 
-    def score_cell(row: dict[str, float], key: str) -> Any:
+    def score_cell(row: dict[str, float], causes: dict[str, str], key: str) -> Any:
+        label = h.span(shorten(key, 24), class_="narrow-only")
+        if key in causes:
+            failed = h.span("failed", class_="badge bad", title=shorten(causes[key], 300))
+            return h.span(label, failed, class_="score")
         if key not in row:
             return parts.MISSING
-        label = h.span(shorten(key, 24), class_="narrow-only")
         return h.span(
             label, h.b(format_score(row[key])), parts.bar(row[key], *scales[key]), class_="score"
         )
 
     lines = []
-    for row, its_scores in zip(rows, scores, strict=True):
+    for row, its_scores, causes in zip(rows, scores, errors, strict=True):
         result, others = row["latest_evaluation"], len(row["agents"]) - 1
         state = (
             "queued" if row["session_id"] in queued else result["status"] if result else "no result"
         )
         more = len(its_scores.keys() - set(keys))
+        unseen = {key: cause for key, cause in causes.items() if key not in keys}
         lines.append(
             [
                 parts.session_link(row["session_id"]),
@@ -101,8 +110,14 @@ def _table(rows: list[Json], queued: set[str], chosen: str) -> Markup:
                 [
                     parts.badge(state),
                     more > 0 and h.span(f" +{plural(more, 'score')}", class_="faint"),
+                    bool(unseen)
+                    and h.span(
+                        f"+{len(unseen)} failed",
+                        class_="badge bad",
+                        title=shorten(failures_text({"errors": unseen}), 300),
+                    ),
                 ],
-                *(score_cell(its_scores, key) for key in keys),
+                *(score_cell(its_scores, causes, key) for key in keys),
             ]
         )
     head = ["Session", "Last event (UTC)", "Agent", "Environment", "Status"]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...analysis.summary import Stat, summarize
+from ...analysis.summary import Stat, summarize, with_failures
 from ...db import Transaction
 from ...times import DAY, HOUR, MINUTE, format_time
-from ..evaluations import matching, score_keys
+from ..evaluations import FAILURES, matching, score_keys
 from ..filters import STATUSES, Filter
 from ..results import Json
 from ..where import Where
@@ -19,18 +19,25 @@ _MAX_BUCKETS = 120
 def aggregate(tx: Transaction, wanted: Filter) -> Json:
     timeline = _timeline(tx, wanted)
     counts = {status: sum(point[status] for point in timeline["points"]) for status in STATUSES}
+    stats = _score_stats(tx, wanted, counts["done"])
     return {
         "total": sum(counts.values()),
         "status_counts": counts,
-        "score_stats": [stat._asdict() for stat in _score_stats(tx, wanted, counts["done"])],
+        "score_stats": with_failures(stats, _failures(tx, wanted)),
         "timeline": timeline,
     }
+
+
+def _failures(tx: Transaction, wanted: Filter) -> dict[str, int]:
+    where = matching(tx, replace(wanted, incomplete=True))
+    sql = f"SELECT f.key, COUNT(*) FROM {FAILURES} WHERE {where} GROUP BY 1"
+    return dict(tx.all(sql, **where.parameters))
 
 
 def _score_stats(tx: Transaction, wanted: Filter, done: int) -> Sequence[Stat]:
     if not done:
         return []
-    if wanted.scores or wanted.session_ids or is_narrow(tx, done):
+    if wanted.scores or wanted.session_ids or wanted.incomplete or is_narrow(tx, done):
         where = matching(tx, wanted)
         chosen = f"SELECT e.id FROM evaluations e WHERE {where}"
         sql = f"SELECT key, value FROM scores WHERE evaluation IN ({chosen})"

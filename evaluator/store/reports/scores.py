@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ...analysis.summary import percentile
 from ...db import Transaction
+from ..evaluations import FAILURES
 from ..filters import Filter
 from ..where import Where
 from .buckets import Buckets, extent
@@ -24,6 +25,7 @@ class Series:
     totals: Totals = field(default_factory=Totals)
     points: dict[int, Totals] = field(default_factory=lambda: defaultdict(Totals))
     median: float | None = None
+    failed: int = 0
 
     @property
     def mean(self) -> float | None:
@@ -106,6 +108,13 @@ def _key_trend(
         for series in filter(None, (overall, group)):
             series.totals.add(*totals)
             series.points[found.buckets.of_slot(slot)].add(*totals)
+
+    where = Where("e", wanted.org).source(wanted).window("started_at", wanted)
+    where.add("e.errors IS NOT NULL AND e.latest + 0 = 1 AND f.key || '' = ?", key)
+    sql = f"SELECT e.{by or 'org'}, COUNT(*) FROM {FAILURES} WHERE {where} GROUP BY 1"
+    for name, count in tx.all(sql, **where.parameters):
+        for series in filter(None, (overall, groups.get(name))):
+            series.failed += count
 
     if is_narrow(tx, overall.sessions):
         sql = f"SELECT c.value, c.evaluation, c.{by or 'key'} FROM scores c WHERE {in_window}"

@@ -64,7 +64,7 @@ def guess_median(tx: Transaction, org: str, key: str) -> float:
     """That of the newest few. A poor guess costs only time."""
     sql = "SELECT value FROM scores WHERE org = :org AND key = :key ORDER BY hour DESC LIMIT 201"
     values = sorted(value for (value,) in tx.all(sql, org=org, key=key))
-    return float(values[len(values) // 2])
+    return float(values[len(values) // 2]) if values else 0.0
 
 
 def is_narrow(tx: Transaction, count: int) -> bool:

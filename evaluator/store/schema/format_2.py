@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 
 from ...db import Row, Transaction, chunks
@@ -92,6 +93,19 @@ CREATE TABLE calls (
     cache_write_tokens BIGINT,
     PRIMARY KEY (session, number)
 ) {clustered};
+
+ALTER TABLE evaluations ADD COLUMN errors TEXT;
+CREATE INDEX evaluations_incomplete
+    ON evaluations (org, completed_at, id, latest, status, agent_id, environment, session)
+    WHERE errors IS NOT NULL;
+-- One row for each key of `errors`.
+CREATE TABLE failures (
+    evaluation BIGINT NOT NULL,
+    key TEXT NOT NULL,
+    org TEXT NOT NULL,
+    PRIMARY KEY (evaluation, key)
+) {clustered};
+CREATE INDEX failures_by_key ON failures (org, key);
 """
 _EVENT_COLUMNS = "session, ts, id, org, type, agent_id, environment, is_error, from_spans"
 _SESSIONS_AT_ONCE = 500
@@ -136,4 +150,20 @@ def _pack_session(tx: Transaction, key: int) -> None:
         tx.insert("payloads", BLOCK_COLUMNS, block_rows(key, 0, records))
 
 
-STEP = (_TABLES, _pack_events, "DROP TABLE unpacked_events")
+def _find_failures(tx: Transaction) -> None:
+    """Format 1 has them only in a Scorecard's summary: "Failed: key (cause); key (cause)."."""
+    failure = re.compile(r"(.+?) \((.*?)(?:\); (?=[^();]+ \()|\)\.\Z|\Z)", re.DOTALL)
+    sql = (
+        "SELECT id, org, summary FROM evaluations WHERE id > :after"
+        " AND summary LIKE '% of % scorer% gave a score. Failed: % (%' ORDER BY id LIMIT 500"
+    )
+    after = 0
+    while rows := tx.all(sql, after=after):
+        for after, org, summary in rows:
+            if errors := dict(failure.findall(summary.partition(" Failed: ")[2])):
+                update = "UPDATE evaluations SET errors = :errors WHERE id = :id"
+                tx.run(update, errors=dumps(errors), id=after)
+                tx.insert("failures", "evaluation, key, org", [(after, key, org) for key in errors])
+
+
+STEP = (_TABLES, _find_failures, _pack_events, "DROP TABLE unpacked_events")
