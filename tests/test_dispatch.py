@@ -239,8 +239,8 @@ def test_sigterm_finishes_quick_calls_and_releases_slow_ones(db, location):
 def test_a_job_that_kills_its_dispatcher_is_stopped(db, location):
     put(db, ended("s"))
     env = {"EVALUATOR_DB": location, "EVALUATOR_SETTLE_SECS": 0, "EVALUATOR_MAX_ATTEMPTS": 1}
-    command = (*EVALUATOR, "dispatch", "--drain", "--app", "tests.support.apps:kills_its_process")
-    assert run(*command, env=env, check=False).returncode == 9
+    command = (*EVALUATOR, "dispatch", "--drain", "--app", "tests.support.apps:kills_its_parent")
+    assert run(*command, env=env, check=False).returncode == -9
     with db.write() as tx:
         tx.run("UPDATE jobs SET due_at = 0")  # The lease runs out.
     run(*command, env=env)

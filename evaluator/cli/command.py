@@ -1,23 +1,18 @@
-"""What commands share: their errors, common options, the store and the user's evaluator."""
+"""What commands share: their errors, common options and the store."""
 
 import argparse
-import importlib
 import math
 import os
 import signal
-import sys
-import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from ..db import Database, DatabaseError
-from ..service import Evaluator
 from ..settings import Settings, parse_org
 from ..store import open_store
 from ..store.refresh import catch_up
 from ..text import listing
-from ..web.local import LocalClient
 
 Parser = argparse.ArgumentParser
 Arguments = argparse.Namespace
@@ -48,14 +43,6 @@ def add_store_options(
 
 def add_json_option(parser: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
-
-
-def add_app_option(parser: Parser, default: str) -> None:
-    parser.add_argument(
-        "--app",
-        metavar="MODULE:ATTR",
-        help=f"an Evaluator, Scorecard or handler to run in this process (default: {default})",
-    )
 
 
 def add_paths(parser: Parser, count: str) -> None:
@@ -112,27 +99,6 @@ def no_such_key(key: str, known: Sequence[str]) -> str:
 def on_stop_signal(stop: Callable[[], object]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, frame: stop())
-
-
-def load_app(spec: str) -> LocalClient:
-    """A client for the evaluator at `module:attr`. The module may also be a file's path."""
-    name, colon, attribute = spec.rpartition(":")
-    if not colon or not name or (name.startswith(".") and not name.endswith(".py")):
-        raise UsageError(f"--app takes module:attr, such as my_evaluator:app, not {spec!r}")
-    folder, module = os.path.split(name[:-3]) if name.endswith(".py") else ("", name)
-    sys.path.insert(0, os.path.abspath(folder))
-    try:
-        target = getattr(importlib.import_module(module), attribute)
-    except Exception as error:
-        if not isinstance(error, ImportError) and getattr(error, "name", None) != attribute:
-            traceback.print_exc()
-        raise UsageError(f"--app {spec}: {error}") from None
-    if not hasattr(target, "wsgi"):  # Not isinstance: it may come from a vendored copy.
-        if not callable(target):
-            raise UsageError(f"--app {spec}: expected an Evaluator, a Scorecard or a function")
-        handler, target = target, Evaluator()
-        target.evaluator(handler)
-    return LocalClient(target.wsgi, target.token)
 
 
 def _org(text: str) -> str:

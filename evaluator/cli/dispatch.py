@@ -1,6 +1,8 @@
 """`dispatch`: deliver due sessions to the evaluator."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from ..dispatch import worker
@@ -8,20 +10,24 @@ from ..dispatch.delivery import Client
 from ..dispatch.worker import Dispatcher, Held
 from ..settings import SettingError, Settings
 from ..web.client import HttpClient
-from . import command, tables, terminal
+from . import app_option, command, tables, terminal
 from .command import Arguments, Failure, Parser
 
 EVALUATION_IS_OFF = "evaluation is off: set EVALUATOR_ENDPOINT, or pass --app module:attr"
 
 
-def connect(app: str | None, settings: Settings) -> Client | None:
+@contextmanager
+def connect(app: str | None, settings: Settings) -> Iterator[Client | None]:
     """The evaluator that `--app` or the settings name."""
     worker.log.setLevel(logging.INFO)
     if app:
-        return command.load_app(app)
-    if settings.endpoint is None:
-        return None
-    return http_client(settings, settings.endpoint, settings.token)
+        calls_at_once = settings.workers * settings.claim_batch
+        with closing(app_option.start(app, calls_at_once, settings)) as supervisor:
+            yield supervisor
+    elif settings.endpoint is None:
+        yield None
+    else:
+        yield http_client(settings, settings.endpoint, settings.token)
 
 
 def http_client(settings: Settings, url: str, token: str | None) -> Client:
@@ -38,7 +44,7 @@ def define(parser: Parser) -> None:
         action="store_true",
         help="exit 0 once no work is left, or 1 if the evaluator cannot take it",
     )
-    command.add_app_option(parser, "call EVALUATOR_ENDPOINT")
+    app_option.add(parser, "call EVALUATOR_ENDPOINT")
     command.add_store_options(parser, "only this organization (default: all, or EVALUATOR_ORGS)")
     command.runs(parser, dispatch, "dispatch", "dispatch --drain --app evaluator:app")
 
@@ -48,9 +54,13 @@ def dispatch(arguments: Arguments) -> None:
     if arguments.given_org:
         command.require_evaluation(settings, arguments.org)
         settings = replace(settings, orgs=(arguments.org,))
-    client = connect(arguments.app, settings)
-    if client is None:
-        raise Failure(EVALUATION_IS_OFF)
+    with connect(arguments.app, settings) as client:
+        if client is None:
+            raise Failure(EVALUATION_IS_OFF)
+        _dispatch(arguments, client, settings)
+
+
+def _dispatch(arguments: Arguments, client: Client, settings: Settings) -> None:
     dispatcher = Dispatcher(command.store(arguments), client, settings)
     command.on_stop_signal(dispatcher.stop)
     if not arguments.drain:

@@ -1,15 +1,13 @@
 """`score`: files in, scores out."""
 
 import argparse
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import redirect_stdout
-from dataclasses import replace
+from contextlib import closing, suppress
 
 from ..analysis.summary import Stat, summarize
 from ..builtin import create_app
-from ..dispatch.direct import evaluate_all
+from ..dispatch.direct import Caller, InProcess, evaluate_all
 from ..ingest import gather
 from ..scoring import Session
 from ..settings import Settings
@@ -17,16 +15,15 @@ from ..store.results import Json
 from ..text import listing, plural
 from ..trace.events import Header
 from ..trace.tally import Tally
-from ..web.local import LocalClient
 from ..wire import EvalRequest
-from . import command, tables, terminal
+from . import app_option, command, tables, terminal
 from .command import Arguments, Failure, Parser
 from .reading import Reading
 
 
 def define(parser: Parser) -> None:
     command.add_paths(parser, "+")
-    command.add_app_option(parser, "the four built-in rules")
+    app_option.add(parser, "the four built-in rules")
     command.add_json_option(parser)
     parser.add_argument(
         "--fail-under",
@@ -34,7 +31,7 @@ def define(parser: Parser) -> None:
         type=_floor,
         action="append",
         default=[],
-        help="exit 1 if the mean is lower, the key is missing or a session errored (repeatable)",
+        help="exit 1 on a lower mean, a missing key, or a failed scorer or session (repeatable)",
     )
     parser.add_argument(
         "--workers",
@@ -54,20 +51,29 @@ def define(parser: Parser) -> None:
 def score(arguments: Arguments) -> int:
     command.require_paths(arguments.paths)
     reading = Reading(arguments.paths)
-    with redirect_stdout(sys.stderr):  # A scorer's print() must not end up in the JSON.
-        rows = _evaluate(arguments, reading)
+    with suppress(MemoryError):  # Leaving the block frees the memory that the message needs.
+        return _report(arguments, reading, _score(arguments, reading))
+    raise Failure(
+        "out of memory: `score` holds all its input; use `evaluator ingest`, which streams, and "
+        "then `evaluator dispatch --drain`"
+    )
+
+
+def _report(arguments: Arguments, reading: Reading, rows: list[Json]) -> int:
     counts = Counter(row["status"] for row in rows)
     stats = summarize(pair for row in rows for pair in (row["scores"] or {}).items())
+    failed = Counter(key for row in rows for key in row["errors"] or ())
 
     if arguments.json:
         terminal.print_listing("evaluations", rows)
     elif rows:
         tables.print_results(rows)
         terminal.say()
-        tables.print_statistics(counts, [stat._asdict() for stat in stats], "session")
+        shown = [{**stat._asdict(), "failed": failed[stat.key]} for stat in stats]
+        tables.print_statistics(counts, shown, "session")
     if not rows:
         raise Failure(f"no sessions in {listing(arguments.paths)}")
-    failures = list(_gate(arguments.fail_under, stats, len(rows) - counts["done"]))
+    failures = list(_gate(arguments.fail_under, stats, failed, len(rows) - counts["done"]))
     if reading.problems:
         failures.append(f"{plural(reading.problems, 'bad record')} left out")
     for failure in failures:
@@ -75,18 +81,20 @@ def score(arguments: Arguments) -> int:
     return 1 if failures else 0
 
 
-def _evaluate(arguments: Arguments, reading: Reading) -> list[Json]:
-    client = command.load_app(arguments.app) if arguments.app else LocalClient(create_app().wsgi)
-    settings = replace(
-        Settings.read("max_poll_duration_secs"), max_attempts=1, polling_interval_secs=1
-    )
+def _score(arguments: Arguments, reading: Reading) -> list[Json]:
+    settings = Settings.read("max_poll_duration_secs", "request_timeout_ms")
+    if not arguments.app:
+        return _evaluate(InProcess(create_app().wsgi), reading, 1, settings)
+    with closing(app_option.start(arguments.app, arguments.workers, settings)) as supervisor:
+        return _evaluate(supervisor, reading, arguments.workers, settings)
+
+
+def _evaluate(client: Caller, reading: Reading, workers: int, settings: Settings) -> list[Json]:
     with terminal.Progress() as progress:
         progress.show("reading")
         sessions = gather(reading, reading.report)
         total, finished, tally = len(sessions), {}, Tally()
-        for position, row in evaluate_all(
-            client, _counted(sessions, tally), arguments.workers, settings
-        ):
+        for position, row in evaluate_all(client, _counted(sessions, tally), workers, settings):
             finished[position] = row
             progress.show(f"scored {len(finished):,} of {total:,}")
     reading.say(tally)
@@ -113,10 +121,14 @@ def _floor(text: str) -> tuple[str, float]:
     return key, command.finite(mean)
 
 
-def _gate(floors: list[tuple[str, float]], stats: Sequence[Stat], errors: int) -> Iterator[str]:
+def _gate(
+    floors: list[tuple[str, float]], stats: Sequence[Stat], failed: Counter[str], errors: int
+) -> Iterator[str]:
     means = {stat.key: stat.avg for stat in stats}
     for key, floor in floors:
-        if key not in means:
+        if failed[key]:
+            yield f"the {key} scorer failed on {plural(failed[key], 'session')}"
+        elif key not in means:
             yield f"no session has a {key} score (there are: {listing(list(means)) or 'none'})"
         elif means[key] < floor - abs(floor) * 1e-12:  # The mean of 0.7 and 0.1 is not under 0.4.
             yield f"the mean of {key} is {means[key]:.6g}, under {floor:g}"

@@ -2,18 +2,19 @@
 
 import threading
 
+from ..dispatch.delivery import Client
 from ..dispatch.watcher import Watcher
 from ..dispatch.worker import Dispatcher
 from ..server.application import Operator
 from ..settings import Settings
 from ..web.httpd import Server
-from . import command, dispatch, ingest, terminal
+from . import app_option, command, dispatch, ingest, terminal
 from .command import Arguments, Failure, Parser
 
 
 def define(parser: Parser) -> None:
     command.add_paths(parser, "*")
-    command.add_app_option(parser, "call EVALUATOR_ENDPOINT")
+    app_option.add(parser, "call EVALUATOR_ENDPOINT")
     parser.add_argument(
         "--watch", metavar="DIR", action="append", default=[], help="follow a spool folder"
     )
@@ -32,8 +33,13 @@ def define(parser: Parser) -> None:
 
 def serve(arguments: Arguments) -> None:
     command.require_paths(arguments.paths)
-    settings, org = Settings.read(), arguments.org
-    client = dispatch.connect(arguments.app, settings)
+    settings = Settings.read()
+    with dispatch.connect(arguments.app, settings) as client:
+        _serve(arguments, client, settings)
+
+
+def _serve(arguments: Arguments, client: Client | None, settings: Settings) -> None:
+    org = arguments.org
     db = command.store(arguments)
     operator = Operator(db, settings)
     try:

@@ -1,73 +1,115 @@
-"""Evaluate sessions with no store: the dispatcher's rules, without its retries."""
+"""Evaluate sessions with no store: the dispatcher's rules, with little of its patience."""
 
 import heapq
 import uuid
+from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import partial
+from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
+from typing import Protocol
 
 from ..settings import Settings
 from ..store.queue import Progress
 from ..store.results import Json, Result
-from ..threads import Pool
 from ..times import SECOND, now
 from ..trace.events import Header
-from ..wire import EvaluatorConfig
-from .delivery import Client, deliver, probe
-from .policy import Outcome, Transient, Undelivered, decide
+from ..web.errors import Interrupted, TransportError
+from ..web.local import LocalClient
+from ..wire import MAX_REQUEST_BYTES, EvaluatorConfig
+from .delivery import Client, probe
+from .hosts import Answer, OnAnswer
+from .policy import Outcome, Transient, classify, decide, too_large
 
-_Task = tuple[int, Header, Progress, int]  # Its number, session, progress and time of creation.
+_ATTEMPTS = 3  # For a reply that asks to be tried again. Nothing else gets a second one.
+# Calls queue behind the running ones, so that the evaluator never waits for this process.
+_AHEAD, _AHEAD_BYTES = 128, 1024 * 1024
+
+
+class Caller(Client, Protocol):
+    def submit(self, method: str, path: str, body: bytes, on_answer: OnAnswer) -> None: ...
+
+
+class InProcess(LocalClient):
+    """For the built-in rules, which need no supervision."""
+
+    def submit(self, method: str, path: str, body: bytes, on_answer: OnAnswer) -> None:
+        started = now()
+        on_answer(self.request(method, path, body), (now() - started) // 1000)
+
+
+@dataclass(eq=False, slots=True)
+class _Task:
+    position: int
+    header: Header
+    body: bytes
+    progress: Progress = field(default_factory=Progress)
+    created_at: int = field(default_factory=now)
 
 
 def evaluate_all(
-    client: Client, sessions: Iterable[tuple[Header, bytes]], workers: int, settings: Settings
+    client: Caller, sessions: Iterable[tuple[Header, bytes]], workers: int, settings: Settings
 ) -> Iterator[tuple[int, Json]]:
     """Each session's position and Evaluation row, as it finishes. Pending jobs wait together."""
     config = probe(client).config or EvaluatorConfig()
-    pool = Pool(workers)
-    replies: SimpleQueue[tuple[_Task, Outcome, int]] = SimpleQueue()
-    unsent = enumerate(sessions)
-    polls: list[tuple[int, _Task]] = []
-    running = 0
+    once = replace(settings, max_attempts=1, polling_interval_secs=1)
+    patient = replace(once, max_attempts=_ATTEMPTS)
+    answers: SimpleQueue[tuple[_Task, Answer | Result, int]] = SimpleQueue()
+    unsent = (_Task(position, *session) for position, session in enumerate(sessions))
+    later: list[tuple[int, int, _Task]] = []
+    suspects: deque[_Task] = deque()  # Interrupted calls. Only the first is in flight.
+    sent = sent_bytes = 0
 
-    def call(task: _Task, body: bytes) -> None:
-        started = now()
-        try:
-            outcome = deliver(client, body, task[2].poll_path)
-        except SystemExit:
-            outcome = Transient("the handler called sys.exit")
-        replies.put((task, outcome, (now() - started) // 1000))
+    def send(task: _Task) -> None:
+        def on_answer(answer: Answer | Result, duration_ms: int) -> None:
+            answers.put((task, answer, duration_ms))
+
+        if task.progress.poll_path:
+            client.submit("GET", task.progress.poll_path, b"", on_answer)
+        elif len(task.body) > MAX_REQUEST_BYTES:
+            on_answer(too_large(len(task.body)), 0)
+        else:
+            client.submit("POST", "/evaluate", task.body, on_answer)
+
+    def has_room() -> bool:
+        return sent <= workers or (sent < workers + _AHEAD and sent_bytes < _AHEAD_BYTES)
 
     while True:
-        while running < workers:
-            if polls and polls[0][0] <= now():
-                task, body = heapq.heappop(polls)[1], b""
-            elif following := next(unsent, None):
-                number, (header, body) = following
-                task = (number, header, Progress(), now())
-            else:
+        while has_room():
+            task = heapq.heappop(later)[2] if later and later[0][0] <= now() else next(unsent, None)
+            if task is None:
                 break
-            running += 1
-            if workers == 1:
-                call(task, body)
-            else:
-                pool.submit(partial(call, task, body))
-        if not running and not polls:
+            sent, sent_bytes = sent + 1, sent_bytes + len(task.body)
+            send(task)
+        if not sent and not later:
             return
         try:
-            idle = polls and running < workers
-            wait = max(polls[0][0] - now(), 0) / SECOND if idle else None
-            (number, header, progress, created_at), outcome, duration_ms = replies.get(timeout=wait)
+            wait = max(later[0][0] - now(), 0) / SECOND if later and has_room() else None
+            task, answer, duration_ms = answers.get(timeout=wait)
         except Empty:
             continue
-        running -= 1
-        if isinstance(outcome, Undelivered):
-            outcome = Transient(outcome.cause)
-        decision = decide(progress, outcome, now(), settings, config, 0)
+        if suspects and task is suspects[0]:
+            suspects.popleft()
+            if suspects:
+                send(suspects[0])
+        if isinstance(answer, Interrupted):
+            suspects.append(task)
+            if len(suspects) == 1:
+                send(task)
+            continue
+        sent, sent_bytes = sent - 1, sent_bytes - len(task.body)
+        outcome = _outcome(answer, task.progress.poll_path)
+        rules = patient if getattr(outcome, "partial", None) else once
+        decision = decide(task.progress, outcome, now(), rules, config, 0)
         if isinstance(decision, Result):
             decision.duration_ms = duration_ms
-            yield number, decision.row(str(uuid.uuid4()), *header[:3], created_at, now())
+            row = decision.row(str(uuid.uuid4()), *task.header[:3], task.created_at, now())
+            yield task.position, row
         else:
-            heapq.heappush(
-                polls, (decision.due_at, (number, header, decision.progress, created_at))
-            )
+            task.progress = decision.progress
+            heapq.heappush(later, (decision.due_at, task.position, task))
+
+
+def _outcome(answer: Answer | Result, poll_path: str | None) -> Outcome:
+    if isinstance(answer, TransportError):
+        return Transient(str(answer))
+    return answer if isinstance(answer, Result) else classify(answer, poll_path)

@@ -1,8 +1,11 @@
 """Evaluators for the tests to serve. A session's id says what its handler should do."""
 
 import asyncio
+import ctypes
 import logging
 import os
+import sys
+import threading
 import time
 
 from evaluator import EvalError, EvalResponse, Evaluator, JobPending
@@ -67,5 +70,41 @@ def slow_jobs():
     return app
 
 
-def kills_its_process(request):
-    os._exit(9)
+def kills_its_parent(request):
+    os.kill(os.getppid(), 9)
+
+
+def misbehave(name):
+    """Does what the first word of `name` says."""
+    actions = {
+        "sleep": lambda: time.sleep(600),
+        "spin": lambda: [None for _ in iter(int, 1) if False],
+        "gil": lambda: ctypes.PyDLL(None).sleep(600),
+        "exit": lambda: os._exit(9),
+        "sysexit": sys.exit,
+        "segfault": lambda: ctypes.string_at(0),
+        "slow": lambda: time.sleep(0.15),
+    }
+    print("handling", name, "in", os.getpid())
+    actions.get(name.split("-")[0], int)()
+
+
+def unruly(request):
+    misbehave(request.session_id)
+    return EvalResponse({"ran": 1})
+
+
+in_memory, held = Evaluator(), []
+
+
+@in_memory.evaluator
+def hold(request):
+    """Job ids count from 0 in each process. A session named later-X does X in the background."""
+    misbehave(request.session_id)
+    if request.session_id.startswith("later-"):
+        threading.Timer(0.1, misbehave, [request.session_id.removeprefix("later-")]).start()
+    held.append(EvalResponse({"pid": os.getpid()}, summary=request.session_id))
+    return JobPending(str(len(held) - 1), 1)
+
+
+in_memory.job_lookup(lambda job_id: held[int(job_id)])

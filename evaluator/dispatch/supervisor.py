@@ -1,0 +1,266 @@
+"""The user's evaluator in child processes, so that a handler's fault costs only its own session.
+
+Calls share one process. When it dies or a call hangs, a call that no other could have harmed
+fails. The rest are `Interrupted`, and each gets a process to itself when it is sent again.
+
+A process with a hung call is retired: it answers polls until its pending jobs are collected, and
+is then killed. A poll for a job that died with its process submits the session again.
+"""
+
+import itertools
+import secrets
+import threading
+import time
+import zlib
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any
+from urllib.parse import quote, unquote
+
+from ..settings import Settings
+from ..web.errors import Interrupted, TransportError, Unreachable
+from ..web.messages import Response, json_response
+from ..wire import parse_json
+from .child import EXIT_GRACE_SECS, BadApp
+from .hosts import Answer, Call, HeldJob, Host, OnAnswer
+from .process import Process
+
+_TICK_SECS = 0.05
+_START_SECS = 0.5  # How long past its timeout `request` waits, as a process may be starting.
+_SPARE_SECS = 5  # How long an extra process is kept for the next suspect.
+_SHARED_LOSSES = 2  # A job that is lost more often may be the cause, so it then runs alone.
+_MOST_RESERVED = 4
+
+
+class Supervisor:
+    """A client for the evaluator at `spec`, which runs `threads` handlers at a time."""
+
+    def __init__(self, spec: str, threads: int, settings: Settings) -> None:
+        self.url = spec
+        self._threads = threads
+        self._timeout = settings.request_timeout_ms / 1000
+        self._job_secs = settings.max_poll_duration_secs + self._timeout
+        self._lock = threading.RLock()
+        self._numbers = itertools.count()
+        self._hosts: list[Host] = []
+        self._jobs: dict[str, HeldJob] = {}
+        self._suspects: set[int] = set()  # The hashes of the bodies of interrupted calls.
+        self._unclaimed: dict[int, SimpleQueue[Answer]] = {}
+        self._config: Response | None = None
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
+        try:
+            with self._lock:
+                first = self._host(alone=False)
+            first.started.wait()
+            if first.load_error:
+                raise BadApp(first.load_error)
+        except BaseException:
+            self.close()
+            raise
+
+    def request(self, method: str, path: str, body: bytes = b"") -> Response:
+        if path == "/health":
+            return json_response({"status": "ok"})
+        answers: SimpleQueue[Answer] = SimpleQueue()
+        call = Call(next(self._numbers), method, path, body, lambda answer, _: answers.put(answer))
+        if path == "/config":
+            return self._read_config(call, answers)
+        earlier = self._unclaimed.pop(hash((path, body)), None) if self._unclaimed else None
+        if earlier is None:
+            self._send(call)
+        try:
+            answer = (earlier or answers).get(timeout=self._timeout + _START_SECS)
+        except Empty:
+            # A slow start used up its time. It runs on, and its next sending gets the answer.
+            self._unclaimed[hash((path, body))] = earlier or answers
+            raise Interrupted("the evaluator's process was starting") from None
+        if isinstance(answer, TransportError):
+            raise answer
+        return answer
+
+    def submit(self, method: str, path: str, body: bytes, on_answer: OnAnswer) -> None:
+        """Queue a call. Its time runs from when its handler starts."""
+        self._send(Call(next(self._numbers), method, path, body, on_answer))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed.set()
+            hosts = list(self._hosts)
+            for host in hosts:
+                is_busy = host.running or host.retired or not host.started.is_set()
+                (host.process.kill if is_busy else host.process.dismiss)()
+        for host in hosts:
+            host.process.wait(EXIT_GRACE_SECS)
+            host.process.kill()
+
+    def _read_config(self, call: Call, answers: SimpleQueue[Answer]) -> Response:
+        """The last reply stands in while the process is stuck or starting."""
+        call.at_once = self._config is not None or self._threads > 1
+        self._send(call)
+        try:
+            answer = answers.get(timeout=_START_SECS if self._config else self._timeout)
+        except Empty:
+            answer = TransportError(self._overdue())
+        if isinstance(answer, Response):
+            self._config = answer
+        elif self._config is None or isinstance(answer, Unreachable):
+            raise answer
+        return self._config
+
+    def _send(self, call: Call) -> None:
+        with self._lock:
+            name = unquote(call.path.removeprefix("/evaluate/"), errors="surrogatepass")
+            try:
+                if call.method == "GET" and name in self._jobs:
+                    self._poll(call, name, self._jobs[name])
+                else:
+                    alone = bool(self._suspects) and hash(call.body) in self._suspects
+                    self._host(alone).send(call)
+            except OSError as error:
+                call.finish(Unreachable(f"cannot start a process for {self.url}: {error}"))
+
+    def _poll(self, call: Call, name: str, job: HeldJob) -> None:
+        call.job_name, alone = name, job.losses > _SHARED_LOSSES
+        if job.host.death is None:
+            call.path = _poll_path(job.job_id)
+            job.host.send(call)
+        elif job.host.only_job_died:
+            del self._jobs[name]
+            call.finish(json_response({"status": "error", "error": job.host.death}))
+        elif alone and sum(host.reserved for host in self._hosts) >= _MOST_RESERVED:
+            call.finish(json_response({"status": "pending", "next_poll_secs": 1}))
+        else:
+            call.method, call.path = "POST", "/evaluate"
+            call.body = zlib.decompress(job.packed_body)
+            self._host(alone or hash(call.body) in self._suspects).send(call)
+
+    def _host(self, alone: bool) -> Host:
+        if self._closed.is_set():
+            raise OSError("the command is stopping")
+        for host in self._hosts:
+            if not (host.retired or host.reserved) and (not alone or host.is_empty()):
+                break
+        else:
+            host = Host(self._threads)
+            heard, ended = partial(self._heard, host), partial(self._ended, host)
+            host.process = Process(self.url, self._threads, heard, ended)
+            self._hosts.append(host)
+        host.reserved = alone
+        return host
+
+    def _heard(self, host: Host, message: Any) -> None:
+        with self._lock:
+            if not host.started.is_set():
+                host.load_error = message
+                host.started.set()
+            elif call := host.running.pop(message[0], None):
+                host.answered_at = time.monotonic()
+                if self._suspects:
+                    self._suspects.discard(hash(call.body))
+                if isinstance(message[1], str):
+                    call.finish(TransportError(message[1]))
+                else:
+                    call.finish(self._track(host, call, Response(*message[1])))
+            host.advance()
+
+    def _track(self, host: Host, call: Call, response: Response) -> Response:
+        """Note the job that a reply starts or ends."""
+        if response.status >= 500:
+            return response
+        if job := self._jobs.pop(call.job_name or "", None):
+            job.host.jobs.discard(job)
+        reply = parse_json(response.body) if b'"pending"' in response.body else {}
+        if reply.get("status") == "pending" and (job or call.body):
+            if job is None:
+                expires_at = time.monotonic() + self._job_secs
+                job = HeldJob("", zlib.compress(call.body, 1), host, expires_at, 0)
+            job.host, job.job_id = host, reply["job_id"]
+            name = job.job_id
+            if name in self._jobs:  # Two processes may count their jobs from the same number.
+                name += f"~{secrets.token_hex(4)}"
+                response = json_response({**reply, "job_id": name})
+            self._jobs[name] = job
+            host.jobs.add(job)
+        if host.reserved and call.path != "/config":
+            host.reserved = any(held.losses > _SHARED_LOSSES for held in host.jobs)
+        return response
+
+    def _ended(self, host: Host, cause: str) -> None:
+        with self._lock:
+            self._hosts.remove(host)
+            if not host.started.is_set():
+                host.load_error = f"--app {self.url}: {cause} during the import"
+            host.death = cause
+            host.only_job_died = len(host.jobs) == 1 and not (host.running or host.retired)
+            host.started.set()
+            for job in host.jobs:
+                job.losses += 1
+            if host.load_error:
+                for call in (*host.running.values(), *host.waiting):
+                    call.finish(Unreachable(host.load_error))
+                return
+            for call in host.running.values():
+                self._fail(call, cause, host.has_only(call, self._jobs.get(call.job_name or "")))
+            self._retire(host)
+
+    def _watch(self) -> None:
+        swept_at = time.monotonic()
+        while not self._closed.wait(_TICK_SECS):
+            with self._lock:
+                now = time.monotonic()
+                for host in list(self._hosts):
+                    self._inspect(host, now)
+                if now > swept_at + 60:  # A job that nobody polls must not be kept for ever.
+                    swept_at = now
+                    for name in [name for name, job in self._jobs.items() if now > job.expires_at]:
+                        job = self._jobs.pop(name)
+                        job.host.jobs.discard(job)
+
+    def _inspect(self, host: Host, now: float) -> None:
+        for call in [it for it in host.running.values() if now > it.started + self._timeout]:
+            # A process that still answers others is not what holds this call up.
+            is_lively = not host.retired and now < host.answered_at + self._timeout / 10
+            is_alone = host.has_only(call, self._jobs.get(call.job_name or ""))
+            del host.running[call.number]
+            if call.job_name and host.retired:  # Its jobs cannot be collected after all.
+                host.process.kill()
+            if call.path != "/config":
+                self._fail(call, self._overdue(), is_lively or is_alone)
+                self._retire(host)
+        if host.process.has_exited() or (host.retired and host.is_empty()):
+            host.process.kill()  # What it forked may be holding the pipe open.
+        elif host.is_empty():
+            host.reserved = False
+            if host is not self._hosts[0] and now > host.answered_at + _SPARE_SECS:
+                host.retired = any(not (it.retired or it is host) for it in self._hosts)
+
+    def _fail(self, call: Call, cause: str, is_guilty: bool) -> None:
+        job = self._jobs.get(call.job_name or "")
+        if is_guilty and job and job.losses > _SHARED_LOSSES:
+            self._jobs.pop(call.job_name or "").host.jobs.discard(job)
+            call.finish(json_response({"status": "error", "error": cause}))
+        elif is_guilty:
+            self._suspects.discard(hash(call.body))
+            call.finish(TransportError(cause))
+        else:
+            if call.body:
+                self._suspects.add(hash(call.body))
+            call.finish(Interrupted(f"{cause}, perhaps because of another session"))
+
+    def _retire(self, host: Host) -> None:
+        """Send it no more sessions, and send again the calls that it has not begun."""
+        host.retired = True
+        while host.waiting:
+            call = host.waiting.popleft()
+            if call.job_name:
+                call.method, call.body = "GET", b""
+                call.path = _poll_path(call.job_name)
+            self._send(call)
+
+    def _overdue(self) -> str:
+        return f"no reply within {self._timeout:g} s (EVALUATOR_REQUEST_TIMEOUT_MS)"
+
+
+def _poll_path(job_id: str) -> str:
+    return f"/evaluate/{quote(job_id, safe='', errors='surrogatepass')}"
