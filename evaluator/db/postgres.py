@@ -29,11 +29,13 @@ _DEFAULTS = {
 }
 # Every query has an index made for it. Left to choose, the planner scans a queue while it is
 # small, and a prepared statement keeps that plan as the queue grows.
+# They last for one transaction, since a pooler lends the connection to others afterwards.
 _SETTINGS = (
-    "SET enable_seqscan = off; SET jit = off; SET lock_timeout = '15s';"
-    "SET idle_in_transaction_session_timeout = '60s'"
+    "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL lock_timeout = '15s';"
+    "SET LOCAL idle_in_transaction_session_timeout = '60s'"
 )
 _CLOCK = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
+_ABOUT = "SELECT current_setting('server_encoding'), pg_backend_pid()"
 _COPY_FROM_ROWS = 32
 _as_json = json.JSONEncoder(default=lambda data: f"\\x{data.hex()}").encode
 
@@ -60,7 +62,18 @@ class Postgres:
 
     def connect(self) -> "PostgresConnection":
         connection = psycopg.connect(**self._options, autocommit=True)
-        connection.execute(_SETTINGS)
+        ((encoding, process),) = connection.execute(_ABOUT).fetchall()
+        if encoding != "UTF8":
+            connection.close()
+            raise DatabaseError(
+                f"PostgreSQL: the database's encoding is {encoding}, and it must be UTF8. Make one"
+                " with `createdb --encoding=UTF8 --locale=C --template=template0 NAME`, and move"
+                " any data there with pg_dump"
+            )
+        # A pooler announces a process id of its own, and may run each transaction on another
+        # server connection, where our prepared statements do not exist.
+        if process != connection.info.backend_pid:
+            connection.prepare_threshold = None
         return PostgresConnection(connection)
 
     def check_writable(self, write: Begin) -> None:
@@ -69,6 +82,12 @@ class Postgres:
             tx.run("DELETE FROM schema_versions WHERE 1 = 0")
             if tx.all("SELECT has_database_privilege(current_database(), 'TEMP')")[0][0]:
                 tx.run("CREATE TEMP TABLE probe ON COMMIT DROP AS SELECT 1")
+
+    def empty_log(self) -> None:
+        """The server looks after its own disk."""
+
+    def restore_reserve(self) -> None:
+        """There is none."""
 
     def explain(self, error: Exception) -> str:
         return str(error).partition("\n")[0] or type(error).__name__
@@ -85,7 +104,7 @@ class PostgresConnection:
 
     def begin(self, write: bool) -> None:
         mode = "READ COMMITTED" if write else "REPEATABLE READ READ ONLY"
-        self._cursor.execute(f"BEGIN ISOLATION LEVEL {mode}; {_CLOCK}").nextset()
+        self._cursor.execute(f"BEGIN ISOLATION LEVEL {mode}; {_CLOCK}; {_SETTINGS}").nextset()
         self.now = self._cursor.fetchall()[0][0]
 
     def commit(self) -> None:

@@ -38,9 +38,9 @@ class Cluster:
     def crash(self):
         self._run("pg_ctl", "-D", "data", "-m", "immediate", "-w", "stop")
 
-    def new_database(self):
+    def new_database(self, *options):
         name = f"test{next(self._numbers)}"
-        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "test", name)
+        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "test", *options, name)
         return f"postgresql://test@127.0.0.1:{self.port}/{name}"
 
     def _run(self, program, *arguments):
