@@ -308,8 +308,7 @@ def test_removal_leaves_no_trace_and_spares_the_rest(db):
     )
     finish(db)
     assert erasure.prune(db, "default", START + HOUR) == 250
-    with db.write() as tx:
-        erasure.delete(tx, "default", "named")
+    assert erasure.delete(db, "default", ["named"]) == 1
     assert counts() == before
 
 

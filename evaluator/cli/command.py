@@ -85,8 +85,8 @@ def location(arguments: Arguments) -> str:
     return given or Settings.read("db").db
 
 
-def store(arguments: Arguments) -> Database:
-    db = open_store(location(arguments))
+def store(arguments: Arguments, *, erasing: bool = False) -> Database:
+    db = open_store(location(arguments), erasing=erasing)
     with suppress(DatabaseError):  # A full disk must not keep anyone from reading or pruning.
         catch_up(db, arguments.org)
     return db

@@ -13,8 +13,5 @@ def define(parser: Parser) -> None:
 
 
 def delete(arguments: Arguments) -> None:
-    ids = sorted(set(arguments.ids))
-    with command.store(arguments).write() as tx:
-        for session_id in ids:
-            erasure.delete(tx, arguments.org, session_id)
-    terminal.say(f"Deleted {plural(len(ids), 'session')}.")
+    deleted = erasure.delete(command.store(arguments, erasing=True), arguments.org, arguments.ids)
+    terminal.say(f"Deleted {plural(deleted, 'session')}.")

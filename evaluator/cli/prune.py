@@ -20,5 +20,5 @@ def prune(arguments: Arguments) -> None:
         before = now() - parse_span(arguments.older_than)
     except ValueError as error:
         raise UsageError(f"--older-than: {error}") from None
-    deleted = erasure.prune(command.store(arguments), arguments.org, before)
+    deleted = erasure.prune(command.store(arguments, erasing=True), arguments.org, before)
     terminal.say(f"Deleted {plural(deleted, 'session')}.")

@@ -13,10 +13,15 @@ _open: "weakref.WeakSet[Database]" = weakref.WeakSet()
 
 
 class Database:
-    """`location` is a SQLite path or a postgresql:// URL. Safe to share between threads."""
+    """`location` is a SQLite path or a postgresql:// URL. Safe to share between threads.
 
-    def __init__(self, location: str | os.PathLike[str], schema: Schema) -> None:
-        self.driver = _driver(os.fspath(location))
+    Opened for `erasing`, it may use the disk space that is set aside for that.
+    """
+
+    def __init__(
+        self, location: str | os.PathLike[str], schema: Schema, *, erasing: bool = False
+    ) -> None:
+        self.driver = _driver(os.fspath(location), erasing)
         self._idle: list[Connection] = []
         _open.add(self)
         with self.read() as tx:
@@ -87,7 +92,7 @@ class Database:
                     raise
 
 
-def _driver(location: str) -> Driver:
+def _driver(location: str, erasing: bool) -> Driver:
     if location.startswith(("postgresql://", "postgres://")):
         try:
             from .postgres import Postgres
@@ -98,7 +103,7 @@ def _driver(location: str) -> Driver:
         raise DatabaseError("the database must be a file's path or a postgresql:// URL")
     from .sqlite import Sqlite
 
-    return Sqlite(location)
+    return Sqlite(location, erasing)
 
 
 def _close_all() -> None:

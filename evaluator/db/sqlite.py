@@ -12,6 +12,7 @@ from itertools import chain
 from typing import Any
 
 from ..times import now
+from .reserve import Reserve
 from .transaction import MAX_PARAMETERS, Begin, DatabaseError, Row, chunks
 
 BUSY_SECS = 15
@@ -35,7 +36,7 @@ _PRAGMAS = (
 )
 _ADVICE = {
     "locked": f"another program has held it for over {BUSY_SECS} s",
-    "full": "free some space; everything acknowledged so far is kept",
+    "full": "free some space, or run `evaluator prune`; everything acknowledged so far is kept",
     "disk I/O": "the disk may be full; everything acknowledged so far is kept",
     "unable to open": "check that its folder exists and is writable",
     "readonly": "check the permissions of the file and its folder",
@@ -46,12 +47,16 @@ class Sqlite:
     errors: tuple[type[Exception], ...] = (sqlite3.Error,)
     data_errors: tuple[type[Exception], ...] = (sqlite3.DataError,)
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, erasing: bool = False) -> None:
         self.name = path
         self.path = os.path.abspath(path)
         # SQLite's own waiting sleeps and retries, which starves one thread behind a busy other.
         self.writer = threading.Lock()
         self.log_floor = 0  # The log's size when a long read last kept it from being emptied.
+        self._reserve = Reserve(self.path)
+        self._topped_up = (0, 0)  # The log's size and the second when that was last done.
+        if erasing:
+            self._reserve.give_up()
         with suppress(FileExistsError):
             _create_private(self.path)
 
@@ -67,6 +72,19 @@ class Sqlite:
             raise DatabaseError(f"{self.name}: cannot be written: {error.strerror}") from None
         if not os.access(self.path, os.W_OK):
             raise DatabaseError(f"{self.name}: cannot be written: {_ADVICE['readonly']}")
+
+    def empty_log(self) -> None:
+        with suppress(sqlite3.Error), self.writer, closing(self.connect()) as connection:
+            connection.empty_log()
+
+    def restore_reserve(self) -> None:
+        self._reserve.restore(os.path.getsize(self.path))
+
+    def top_up_reserve(self, log_size: int) -> None:
+        state = (log_size, int(time.monotonic()))
+        if state != self._topped_up:
+            self._topped_up = state
+            self._reserve.top_up(os.path.getsize(self.path) + log_size)
 
     def explain(self, error: Exception) -> str:
         advice = next((f" ({text})" for key, text in _ADVICE.items() if key in str(error)), "")
@@ -124,7 +142,9 @@ class SqliteConnection:
         self._connection.execute("COMMIT")
         if self._writing:
             with suppress(OSError, sqlite3.Error):  # The commit stands whatever happens here.
-                self._bound_log()
+                size = os.path.getsize(f"{self._driver.path}-wal")
+                self._driver.top_up_reserve(size)
+                self._bound_log(size)
         self._release()
 
     def rollback(self) -> None:
@@ -178,15 +198,14 @@ class SqliteConnection:
                     raise
                 time.sleep(0.01)
 
-    def _bound_log(self) -> None:
+    def _bound_log(self, size: int) -> None:
         """Under readers that always overlap, SQLite never restarts its log. Wait them out."""
-        size = os.path.getsize(f"{self._driver.path}-wal")
         if size > self._driver.log_floor + MAX_LOG_BYTES:
-            self._driver.log_floor = 0 if self._empty_log() else size
+            self._driver.log_floor = 0 if self.empty_log() else size
         elif size < self._driver.log_floor:
             self._driver.log_floor = 0
 
-    def _empty_log(self) -> bool:
+    def empty_log(self) -> bool:
         # In short tries: one long wait can sit on a reader's slot that newer readers keep taking.
         self._connection.execute("PRAGMA busy_timeout = 20")
         try:

@@ -72,6 +72,12 @@ class Driver(Protocol):
     def check_writable(self, write: Begin) -> None:
         """Try a write that leaves nothing behind."""
 
+    def empty_log(self) -> None:
+        """Give back the disk space that past transactions took, as far as readers allow."""
+
+    def restore_reserve(self) -> None:
+        """Set disk space aside again after erasing."""
+
     def explain(self, error: Exception) -> str: ...
 
     def is_lost(self, error: Exception) -> bool:

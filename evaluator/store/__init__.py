@@ -7,8 +7,8 @@ from .refresh import catch_up
 from .schema import SCHEMA
 
 
-def open_store(location: str | os.PathLike[str]) -> Database:
-    db = Database(location, SCHEMA)
+def open_store(location: str | os.PathLike[str], *, erasing: bool = False) -> Database:
+    db = Database(location, SCHEMA, erasing=erasing)
     if db.was_migrated:
         catch_up(db)
     return db

@@ -1,36 +1,67 @@
 """Delete sessions, with everything that was derived from them."""
 
 import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-from ..db import Database, Transaction
+from ..db import Database, DatabaseError, Transaction, chunks
 from ..trace.running_summary import RunningSummary
 from . import changes, traces
 from .sessions import find
 
 # Every table with a `session` column, but for `tags` and `jobs`, which need their own statements.
 SESSION_TABLES = ("evaluations", "attempts", "events", "payloads", "calls")
-_PRUNE_BATCH = 200
+_BATCH = 200
 
 
-def delete(tx: Transaction, org: str, session_id: str) -> None:
-    remove_sessions(tx, org, [find(tx, org, session_id, lock=True).key])
+def delete(db: Database, org: str, session_ids: Sequence[str]) -> int:
+    """If one of them is unknown, none is deleted."""
+    with _making_room(db):
+        with db.read() as tx:
+            names = sorted({find(tx, org, name).header.session_id for name in session_ids})
+        batches = chunks(names, _BATCH)
+        return sum(
+            _erase(db, org, "session_id IN :names", "session_id", names=list(it)) for it in batches
+        )
 
 
 def prune(db: Database, org: str, before: int) -> int:
-    """Delete the sessions whose last event is older than `before`, a few to a transaction."""
-    sql = (
-        "SELECT id FROM sessions WHERE last_event_at < :before AND id IN (SELECT id FROM sessions"
-        " WHERE org = :org AND last_event_at < :before ORDER BY last_event_at"
-        f" LIMIT {_PRUNE_BATCH}) ORDER BY id {{locked}}"
-    )
-    deleted = 0
+    """Delete the sessions whose last event is older than `before`."""
+    with _making_room(db):
+        return _erase(db, org, "last_event_at < :before", "last_event_at", before=before)
+
+
+@contextmanager
+def _making_room(db: Database) -> Iterator[None]:
+    try:
+        db.driver.empty_log()
+        yield
+    finally:
+        db.driver.restore_reserve()
+
+
+def _erase(db: Database, org: str, condition: str, order: str, **values: Any) -> int:
+    """A few to a transaction, and fewer if that fails: a full disk has little room for the log."""
+    deleted, size = 0, _BATCH
     while True:
-        with db.write() as tx:
-            keys = [key for (key,) in tx.all(sql, org=org, before=before)]
-            if not keys:
-                return deleted
-            remove_sessions(tx, org, keys)
-        deleted += len(keys)
+        keys: list[int] = []
+        sql = (
+            f"SELECT id FROM sessions WHERE {condition} AND id IN (SELECT id FROM sessions WHERE"
+            f" org = :org AND {condition} ORDER BY {order} LIMIT {size}) ORDER BY id {{locked}}"
+        )
+        try:
+            with db.write() as tx:
+                keys = [key for (key,) in tx.all(sql, org=org, **values)]
+                remove_sessions(tx, org, keys)
+            deleted += len(keys)
+        except DatabaseError:
+            if len(keys) < 2:
+                raise
+            size = len(keys) // 2
+        if not keys:
+            return deleted
+        db.driver.empty_log()
 
 
 def remove_sessions(tx: Transaction, org: str, keys: list[int]) -> None:

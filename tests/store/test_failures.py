@@ -16,6 +16,7 @@ from evaluator.store.schema import format_1
 
 from ..support.data import ended, put
 from ..test_api import call  # noqa: F401
+from ..test_real_clients import fp_against_serve
 
 RESULTS = [
     ("mended", Result("done", {"plain": 1.0}, errors={"judge": "was down"})),
@@ -119,3 +120,10 @@ def test_the_migration_reads_them_from_a_summary(location, failed, errors):
             errors or ()
         )
     db.close()
+
+
+@pytest.mark.clients
+def test_fp_shows_a_key_that_only_failed(stored, location, tmp_path):
+    with fp_against_serve(tmp_path, "--db", location) as fp:
+        stats = fp("evals --aggregate")["score_stats"]
+    assert [(it["key"], it["avg"], it["failed"]) for it in stats][1] == ("never", None, 1)
