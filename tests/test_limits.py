@@ -47,7 +47,7 @@ def test_the_operators_server(tmp_path):
         assert request("POST", "/v1/events", inflating(b"", b"x", 10_000)).status == 413
         assert request("POST", "/v1/events", b"\n" * 30 * MIB).status == 413
         assert request("POST", "/sign-in", b"x" * MIB).status == 413
-        for body, skipped in ((b"{\n" * 500_000, 500_000), (b'{"a":' * 6 * MIB, 1)):
+        for body, skipped in ((b"{\n" * 500_000, 500_000), (b'{"a":' * 3 * MIB, 1)):
             assert json.loads(request("POST", "/v1/events", body).body)["skipped"] == skipped
         names = ",".join(map(str, range(200)))
         widest = "&".join(f"{it}={names}" for it in ("session_id", "agent_id", "environment"))

@@ -1,16 +1,22 @@
 """The /v1 routes that Failproof AI's clients speak."""
 
+import json
 import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
+from ..jsontext import dumps
 from ..store import evaluations, events, filters, schedule, sessions, status
 from ..store.filters import STATUSES, Filter, Page
 from ..store.reports.aggregate import aggregate
 from ..store.results import Json
 from ..web.messages import HttpError, Response, json_response
+from . import budget
 from .context import Context
 
+MAX_PAGE_BYTES = 16 * 1024 * 1024
+_COPIES = 4  # Of stored text, on its way from a block to a reply.
+_EVENT_BYTES = 1000  # What an event takes beside its payload.
 _PAGING = ("limit", "cursor")
 _COMMON = ("session_id", "agent_id", "environment", "ts_from", "ts_to")
 _EVALUATION_FILTERS = (*_COMMON, "status", "score_filters", "incomplete", "latest_per_session")
@@ -27,19 +33,33 @@ def ready(context: Context) -> Response:
 
 
 def list_events(context: Context) -> Response:
-    return _listing("events", _events(context))
+    return _events(context, summaries=False)
 
 
 def summarize_events(context: Context) -> Response:
-    page = _events(context)
-    return _listing("events", Page([*map(events.summary_row, page.rows)], page.next_cursor))
+    return _events(context, summaries=True)
 
 
-def _events(context: Context) -> Page[Json]:
+def _events(context: Context, summaries: bool) -> Response:
     wanted = _filter(context, *_COMMON, "event_type", "errored", "order", *_PAGING)
     ascending = context.query.choice("order", "desc", "asc") == "asc"
-    with context.db.read() as tx:
-        return events.list_events(tx, wanted, *_paging(context, 50, 1000), ascending)
+
+    def whole(row: Json, payload: str) -> str:
+        return f'{dumps(row)[:-1]},"payload":{payload}}}'
+
+    def summary(row: Json, payload: str) -> str:
+        hold(reading + budget.parsed_size(len(payload), budget.count_marks(payload.encode())))
+        return dumps(events.summary_row({**row, "payload": json.loads(payload)}))
+
+    with budget.share() as hold, context.db.read() as tx:
+        found = events.find(tx, wanted, *_paging(context, 50, 1000), ascending)
+        sizes = {it.session: it.session_size for it in found.rows}.values()
+        # One block is open at a time, and none is larger than its session.
+        reading = _COPIES * (max(sizes, default=0) + min(sum(sizes), MAX_PAGE_BYTES))
+        hold(reading)
+        page = events.written(tx, found, summary if summaries else whole, MAX_PAGE_BYTES)
+        body = f'{{"events":[{",".join(page.rows)}],"next_cursor":{dumps(page.next_cursor)}}}'
+        return Response(200, body.encode(), [("Content-Type", "application/json")])
 
 
 def agent_ids(context: Context) -> Response:
@@ -59,8 +79,9 @@ def list_sessions(context: Context) -> Response:
 
 
 def export(context: Context, session_id: str) -> Response:
-    with context.db.read() as tx:
+    with budget.share() as hold, context.db.read() as tx:
         session = sessions.find(tx, context.org, session_id)
+        hold(_COPIES * session.size + _EVENT_BYTES * session.event_count)
         body = sessions.export(tx, [session])[session.key]
     name = f"session-{session.header.session_id}.json"
     plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)

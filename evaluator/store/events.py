@@ -1,6 +1,8 @@
 """Stored events."""
 
 import json
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from ..db import Transaction
 from ..times import format_time
@@ -14,9 +16,41 @@ from .results import Json
 from .where import Where
 
 
+class Listed(NamedTuple):
+    """An event without its payload."""
+
+    session: int
+    session_size: int
+    id: int
+    session_id: str
+    agent_id: str
+    environment: str
+    type: str
+    ts: int
+
+    def row(self) -> Json:
+        return {
+            "id": self.id,
+            "session_id": self.session_id,
+            "agent_id": self.agent_id,
+            "environment": self.environment,
+            "event_type": self.type,
+            "ts": format_time(self.ts),
+        }
+
+
 def list_events(
     tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None, ascending: bool = False
 ) -> Page[Json]:
+    page = find(tx, wanted, limit, cursor, ascending)
+    found = {at: json.loads(text) for at, text in _payloads(tx, page.rows)}
+    rows = [{**it.row(), "payload": found[at]} for at, it in enumerate(page.rows)]
+    return Page(rows, page.next_cursor)
+
+
+def find(
+    tx: Transaction, wanted: Filter, limit: int, cursor: str | None, ascending: bool
+) -> Page[Listed]:
     where = (
         Where("v", wanted.org).source(wanted).window("ts", wanted).sessions(tx, "session", wanted)
     )
@@ -24,31 +58,40 @@ def list_events(
     if wanted.errored:
         where.add("v.is_error = 1")
     select = (
-        "v.session, v.id, (SELECT session_id FROM sessions s WHERE s.id = v.session),"
+        "v.session, (SELECT size FROM sessions s WHERE s.id = v.session),"
+        " v.id, (SELECT session_id FROM sessions s WHERE s.id = v.session),"
         " v.agent_id, v.environment, v.type, v.ts FROM events v"
     )
     page = where.page(tx, select, "ts", limit, cursor, ascending=ascending)
-    by_session: dict[int, list[int]] = {}
-    for session, number, *_ in page.rows:
-        by_session.setdefault(session, []).append(number)
-    found = {
-        record.id: json.loads(record.text)
-        for session, ids in by_session.items()
-        for record in payloads.pick(tx, session, ids)
-    }
-    rows = [
-        {
-            "id": number,
-            "session_id": session_id,
-            "agent_id": agent_id,
-            "environment": environment,
-            "event_type": kind,
-            "ts": format_time(ts),
-            "payload": found[number],
-        }
-        for _, number, session_id, agent_id, environment, kind, ts in page.rows
-    ]
-    return Page(rows, page.next_cursor)
+    return Page([*map(Listed._make, page.rows)], page.next_cursor)
+
+
+def written(
+    tx: Transaction, page: Page[Listed], write: Callable[[Json, str], str], most: int
+) -> Page[str]:
+    """`write(row, payload text)` for each event. Past `most` characters, the page ends early."""
+    texts = [""] * len(page.rows)
+    size, first = 0, len(texts)
+    for at, payload in _payloads(tx, page.rows):
+        if at < len(texts):
+            texts[at] = write(page.rows[at].row(), payload)
+            size, first = size + len(texts[at]), min(first, at)
+            while size > most and len(texts) > first + 1:
+                size -= len(texts.pop())
+    if len(texts) == len(page.rows):
+        return Page(texts, page.next_cursor)
+    last = page.rows[len(texts) - 1]
+    return Page(texts, f"{last.ts}_{last.id}")
+
+
+def _payloads(tx: Transaction, listed: list[Listed]) -> Iterator[tuple[int, str]]:
+    """Each event's place in the list and its payload, one at a time and in no order."""
+    places: dict[int, dict[int, int]] = {}
+    for at, event in enumerate(listed):
+        places.setdefault(event.session, {})[event.id] = at
+    for session, by_id in places.items():
+        for record in payloads.pick(tx, session, by_id):
+            yield by_id[record.id], record.text
 
 
 def summary_row(event: Json) -> Json:
