@@ -74,6 +74,9 @@ def test_with_no_calls_the_tool_scores_are_absent():
         ([start(), end(), start()], 0),
         ([start(), start(), end()], 1),
         ([end()], 1),
+        ([end(), start()], 1),
+        ([end(), *[ask("hi")] * 9, start()], 0),
+        ([start(parent_id="agent", **CHILD), end(**CHILD)], 0),
         ([start(parent_id="unseen", **CHILD), end()], 0),
     ],
 )

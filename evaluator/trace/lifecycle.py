@@ -1,7 +1,8 @@
 """When a session has ended.
 
 A root is an agent that started with no parent. The session has ended when every root has; a
-root that starts again resumes it. With no known root, any end counts once no agent is open.
+root that starts again resumes it. With no known root, an end counts once no agent is open, unless
+it is a sub-agent's.
 """
 
 from collections.abc import Callable, Iterable
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
+from ..times import SECOND, to_micros
 from ..wire import AgentEvent
 
 T = TypeVar("T")
@@ -16,6 +18,7 @@ Time = TypeVar("Time", int, datetime)
 
 ROOT, CHILD, END = "root", "child", "end"
 LIFECYCLE_TYPES = ("agent_start", "agent_end")
+_MAX_SKEW = 5 * SECOND
 
 
 @dataclass(slots=True)
@@ -45,13 +48,13 @@ def step_of(event_type: str, payload: dict[str, Any]) -> str:
     return CHILD if payload.get("parent_id") else ROOT
 
 
-def follow(steps: Iterable[tuple[T, str, str]]) -> Ending[T]:
+def follow(steps: Iterable[tuple[T, str, str]], micros: Callable[[T], int]) -> Ending[T]:
     """Walk (marker, agent, step) in order of time. The markers come back in the result."""
     ending: Ending[T] = Ending()
     roots: dict[str, bool] = {}  # Whether each is open.
     children: dict[str, int] = {}  # A child may share its parent's id, and then ends first.
     open_roots, any_end = 0, False
-    for marker, agent, step in steps:
+    for marker, agent, step in _unskewed(list(steps), micros):
         if step == ROOT:
             if not roots:
                 ending.root, ending.start = agent, marker
@@ -67,7 +70,7 @@ def follow(steps: Iterable[tuple[T, str, str]]) -> Ending[T]:
             if running > 1:
                 children[agent] = running - 1
             if not roots:
-                ending.end = None if children else marker
+                ending.end = None if children or running else marker
             elif not running and agent in roots:
                 open_roots -= roots[agent]
                 roots[agent] = False
@@ -76,14 +79,26 @@ def follow(steps: Iterable[tuple[T, str, str]]) -> Ending[T]:
     return ending
 
 
+def _unskewed(
+    steps: list[tuple[T, str, str]], micros: Callable[[T], int]
+) -> list[tuple[T, str, str]]:
+    """Where two clocks disagree, a very short run can seem to end just before it starts."""
+    if len(steps) > 1 and steps[0][2] == END:
+        (end, ender, _), (start, starter, step) = steps[:2]
+        if (starter, step) == (ender, ROOT) and micros(start) - micros(end) <= _MAX_SKEW:
+            return [steps[1], steps[0], *steps[2:]]
+    return steps
+
+
 def agent_of(event: AgentEvent, default: str) -> str:
     agent = event.payload.get("agent_id")
     return agent if isinstance(agent, str) and agent else default
 
 
 def ending_of(events: Iterable[AgentEvent], agent_id: str) -> Ending[AgentEvent]:
-    return follow(
+    steps = (
         (event, agent_of(event, agent_id), step_of(event.event_type, event.payload))
         for event in events
         if event.event_type in LIFECYCLE_TYPES
     )
+    return follow(steps, lambda event: to_micros(event.ts))

@@ -63,7 +63,7 @@ class RunningSummary:
         return self.declared != before
 
     def header(self, session_id: str) -> Header:
-        ending = follow(self.steps)
+        ending = follow(self.steps, int)
         if self.declared is None:
             assert self.earliest
             started_at, agent, environment = self.earliest

@@ -38,9 +38,12 @@ def read_session(session_id: str, spans: list[Span]) -> Bundle:
     environment = fit(label(nodes[0].span.resource, _ENVIRONMENT) or DEFAULT_ENVIRONMENT)
     events = narrator.tell().events(session_id, environment)
     ended_at = follow(
-        (event.ts, event.agent_id, step_of(event.type, event.payload))
-        for event in events
-        if event.type in LIFECYCLE_TYPES
+        (
+            (event.ts, event.agent_id, step_of(event.type, event.payload))
+            for event in events
+            if event.type in LIFECYCLE_TYPES
+        ),
+        int,
     ).end
     header = Header(session_id, narrator.root, environment, events[0].ts, ended_at)
     return Bundle(f"trace {nodes[0].span.trace_id}", header, events, form="OpenTelemetry spans")
