@@ -21,4 +21,4 @@ def export(arguments: Arguments) -> None:
         with db.read() as tx:
             session = sessions.find(tx, arguments.org, session_id)
             body = sessions.export(tx, [session])[session.key]
-        terminal.write(body.decode() + ending)
+        terminal.write_bytes(body + ending.encode())

@@ -32,6 +32,13 @@ def write(text: str) -> bool:
     return not _reader_left
 
 
+def write_bytes(data: bytes) -> bool:
+    """The same for UTF-8 that must stay so, whatever the locale."""
+    flush()
+    _guard(lambda: sys.stdout.buffer.write(data))
+    return not _reader_left
+
+
 def flush() -> None:
     _guard(sys.stdout.flush)
 

@@ -1,5 +1,6 @@
 """Events on their way in, and the request that they become on their way out."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -97,16 +98,18 @@ def number_copies(events: Iterable[Event]) -> None:
         event.copy = seen[identity] = seen.get(identity, -1) + 1
 
 
+_ESCAPE = "\\u"
+_as_utf8 = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 _quoted_type = lru_cache(maxsize=256)(quoted)
 
 
 def request_bytes(header: Header, events: Iterable[tuple[int, int, str, str]]) -> bytes:
-    """An `EvalRequest` from (ts, id, type, payload text), joined without parsing anything."""
+    """An `EvalRequest` from (ts, id, type, payload text), joined in UTF-8 with little parsing."""
     ended_at = "null" if header.ended_at is None else f'"{format_time(header.ended_at)}"'
     listed = ",".join(
         [
             f'{{"id":{number},"ts":"{format_time(ts)}","event_type":{_quoted_type(kind)},'
-            f'"payload":{text}}}'
+            f'"payload":{_unescaped(text) if _ESCAPE in text else text}}}'
             for ts, number, kind, text in events
         ]
     )
@@ -115,4 +118,9 @@ def request_bytes(header: Header, events: Iterable[tuple[int, int, str, str]]) -
         f'"agent_id":{quoted(header.agent_id)},"environment":{quoted(header.environment)},'
         f'"started_at":"{format_time(header.started_at)}","ended_at":{ended_at},'
         f'"events":[{listed}]}}'
-    ).encode()
+    ).encode(errors="backslashreplace")  # That spells a lone surrogate as JSON does.
+
+
+def _unescaped(text: str) -> str:
+    """UTF-8 takes a third of the bytes that escapes do."""
+    return _as_utf8(json.loads(text))
