@@ -51,7 +51,7 @@ def fill(path, count):
         ingest(db, "default", itertools.chain(*map(events, range(first, first + 500))), print)
         with db.write() as tx:
             schedule.schedule(tx, schedule.Timing(0, None, None))
-            jobs = queue.claim(tx, 500, SECOND, None)
+            jobs = queue.claim(tx, 500, SECOND, "default")
             tx.now = START + first * DAYS * DAY // count
             queue.record(tx, [queue.Step(job, result(), 5) for job in jobs])
     db.close()
