@@ -13,14 +13,17 @@ from contextlib import closing
 import psycopg
 
 from evaluator.store import open_store
+from evaluator.times import SECOND, now
 
-from ..support.data import as_request, put, realistic
+from ..support.data import START, as_request, ended, put, realistic
 from ..support.postgres import Cluster
 from ..support.processes import EVALUATOR, Process, run, wait_for
-from .harness import Row, medians, rate
+from ..support.stubs import DONE, Stub
+from .harness import Row, medians, rate, span
 from .service import PEERS, host
 
 COUNT = 6000
+BACKFILL = 50_000
 FILL_HUEY = f"""
 import sys
 from {PEERS}.on_huey import evaluate
@@ -43,6 +46,30 @@ def results_per_second(command, env, connection, table):
         first, started = wait_for(count), time.perf_counter()
         wait_for(lambda: count() == COUNT, 300, 0.03)
         return (COUNT - first) / (time.perf_counter() - started)
+
+
+def behind_a_backfill(location):
+    """The seconds from when a live session has settled until the evaluator has it."""
+    db, arrivals = open_store(location), []
+    put(db, (event for number in range(BACKFILL) for event in ended(f"old-{number}", number)))
+
+    def answer(call):
+        if b"live-" in call.body:
+            arrivals.append(time.perf_counter())
+        return DONE
+
+    with Stub(answer) as stub:
+        env = {"EVALUATOR_DB": location, "EVALUATOR_ENDPOINT": stub.url, "EVALUATOR_SETTLE_SECS": 1}
+        with Process([*EVALUATOR, "dispatch"], env):
+            wait_for(lambda: stub.calls)
+            waits = []
+            for org in ("default", "other", "default"):
+                put(db, ended(f"live-{len(waits)}", (now() - START) / SECOND - 1), org)
+                settled = time.perf_counter() + 1
+                wait_for(lambda: len(arrivals) > len(waits))
+                waits.append(arrivals[-1] - settled)
+            assert len(stub.calls) < BACKFILL
+    return max(waits)
 
 
 def measure(folder):
@@ -79,6 +106,9 @@ def measure(folder):
         connection.execute("CREATE TABLE replies (reply TEXT); ANALYZE")
         worker = f"from {PEERS}.on_procrastinate import app; app.run_worker(concurrency=8)"
         return results_per_second([sys.executable, "-c", worker], env, connection, "replies")
+
+    wait = behind_a_backfill(next(files))
+    yield Row(f"A live session behind {BACKFILL:,}", span(wait), "1 s", wait, at_most=1)
 
     with host("uvicorn", "floor:trivial") as target:
         mine, theirs = medians(lambda: ours(next(files), sqlite3.connect), huey)
