@@ -29,8 +29,12 @@ def count_marks(data: bytes, marks: bytes = JSON_MARKS) -> int:
 
 
 def parsed_size(length: int, marks: int) -> int:
-    """At worst: one emoji makes every character four bytes, and text is copied several times."""
-    return 16 * length + 160 * marks
+    """The most that was measured, rounded up.
+
+    One emoji makes every character four bytes, text is copied several times, and an event that is
+    sent again is parsed twice.
+    """
+    return 16 * length + 224 * marks
 
 
 @contextmanager
