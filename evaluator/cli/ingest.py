@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from ..db import Database
 from ..dispatch.watcher import Watcher
 from ..store.intake import Intake, ingest
-from ..store.refresh import catch_up
 from ..text import listing, plural
 from . import command, terminal
 from .command import Arguments, Parser, UsageError
@@ -61,8 +60,8 @@ def ingest_paths(db: Database, org: str, paths: Sequence[str]) -> tuple[Intake, 
         intake = ingest(
             db, org, reading, reading.report, lambda it: progress.show(f"{it.read:,} read")
         )
-        intake.added += catch_up(db, org)
-    reading.say(intake.tally(db))
+        tally = intake.finish_files(db, org)
+    reading.say(tally)
     return intake, reading.problems
 
 

@@ -1,5 +1,6 @@
 """`jobs`: the work that is waiting."""
 
+from ..dispatch import health
 from ..store import schedule, status
 from ..store.filters import Filter, parse_choices
 from . import command, listings, terminal
@@ -40,7 +41,7 @@ def jobs(arguments: Arguments) -> None:
         terminal.say("No jobs.")
     with db.read() as tx:
         ended, unended = schedule.unscheduled(tx, arguments.org)
-        stalled = status.why_stalled(tx, arguments.org)
+        stalled = health.why_stalled(tx, arguments.org)
     if ended or unended:
         terminal.say(f"Sessions with no job yet: {ended:,} ended, {unended:,} not ended.")
     if stalled and (lines or ended or unended):

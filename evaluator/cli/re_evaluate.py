@@ -1,8 +1,9 @@
 """`re-evaluate`: ask for fresh results."""
 
 from ..db import chunks
+from ..dispatch import health
 from ..settings import Settings
-from ..store import schedule, sessions, status
+from ..store import lanes, schedule, sessions
 from ..store.evaluations import list_evaluations
 from ..text import plural
 from . import command, listings, terminal
@@ -38,14 +39,18 @@ def re_evaluate(arguments: Arguments) -> None:
         pages = Rows(db, list_evaluations, listings.read_filter(arguments), None).pages()
         batches = ([row["session_id"] for row in page] for page in pages)
     matched = queued = 0
+    lane = lanes.LIVE if arguments.ids else lanes.BACKFILL
     for batch in batches:
         with db.write() as tx:
-            matched, queued = matched + len(batch), queued + schedule.enqueue_named(tx, org, batch)
+            matched, queued = (
+                matched + len(batch),
+                queued + schedule.enqueue_named(tx, org, batch, lane),
+            )
     if arguments.json:
         terminal.print_json({"queued": queued, "already_queued": matched - queued})
         return
     busy = f"; {matched - queued:,} had a job already" if matched > queued else ""
     terminal.say(f"Queued {plural(queued, 'session')}{busy}.")
     with db.read() as tx:
-        if matched and (stalled := status.why_stalled(tx, org)):
+        if matched and (stalled := health.why_stalled(tx, org)):
             terminal.say(stalled)

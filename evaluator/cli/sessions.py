@@ -1,6 +1,7 @@
 """`sessions`: list sessions, or show one in full."""
 
 from ..db import Database
+from ..dispatch import health
 from ..invocation import command_line
 from ..store import evaluations, events, sessions, status
 from ..store.filters import Filter
@@ -48,7 +49,7 @@ def _session(db: Database, org: str, session_id: str) -> Json:
         wanted = Filter(org, [session.header.session_id])
         return {
             **sessions.list_sessions(tx, wanted, 1).rows[0],
-            "waiting": status.waiting_for(tx, session),
+            "waiting": health.waiting_for(tx, session),
             "evaluations": evaluations.history(tx, session.key),
             "attempts": status.attempts(tx, session.key),
             "events": events.list_events(tx, wanted, session.event_count + 1, ascending=True).rows,

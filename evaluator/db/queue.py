@@ -31,12 +31,18 @@ class Queue:
         self._columns = columns
 
     def claim(
-        self, tx: Transaction, count: int, lease: int, where: str = "1 = 1", **parameters: Any
+        self,
+        tx: Transaction,
+        count: int,
+        lease: int,
+        where: str = "1 = 1",
+        order: str = "due_at",
+        **parameters: Any,
     ) -> list[tuple[Lease, Row]]:
-        """Lease up to `count` due rows, oldest first, for `lease` microseconds."""
+        """Lease up to `count` due rows for `lease` microseconds."""
         rows = tx.all(
             f"SELECT id, fence, leased, {self._columns} FROM {self._table} WHERE due_at <= :now"
-            f" AND {where} ORDER BY due_at LIMIT {count:d} {{skip_locked}}",
+            f" AND {where} ORDER BY {order} LIMIT {count:d} {{skip_locked}}",
             now=tx.now,
             **parameters,
         )

@@ -2,18 +2,18 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..jsontext import dumps
 from ..store.results import Result
 from ..text import listing
-from ..times import SECOND, format_time, now
-from ..trace.events import Header, request_bytes
 from ..web.errors import TransportError
 from .delivery import REFUSED, Client, deliver, probe
-from .policy import Pending, classify, describe
+from .policy import Pending, Transient, classify, describe
+from .samples import sample_request
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
+_SAMPLES = {"ended session": 5, "unended session": 2, "empty session": 0}
 
 
 class Finding(NamedTuple):
@@ -43,8 +43,8 @@ def check(
             yield Finding("config", WARNING, advice)
         else:
             yield Finding("config", OK, dumps(found.config.to_dict()))
-        for name, body in _samples():
-            yield from _evaluation(client, name, body, patience)
+        for name, steps in _SAMPLES.items():
+            yield from _evaluation(client, name, sample_request(steps), patience)
         unknown = client.request("GET", "/evaluate/no-such-job")
         if unknown.status == 404 or getattr(classify(unknown, "/"), "status", "") == "error":
             yield Finding("unknown job", OK, "refused")
@@ -78,30 +78,6 @@ def _auth(impostor: Client, token: str | None) -> Finding:
     return Finding("auth", FAILED, "a wrong token is accepted; give the evaluator the same token")
 
 
-def _samples() -> Iterator[tuple[str, bytes]]:
-    at = now() - 10 * SECOND
-    call = {"tool_name": "lookup", "tool_call_id": "1"}
-    steps: list[tuple[str, dict[str, Any]]] = [
-        ("agent_start", {"goal": "Answer the protocol check"}),
-        ("tool_use", {**call, "input": {"question": "ready?"}}),
-        ("tool_result", {**call, "output": "ready"}),
-        ("model_response", {"content": "Ready.", "role": "assistant"}),
-        ("agent_end", {"outcome": "success"}),
-    ]
-    for name, count in (("ended session", 5), ("unended session", 2), ("empty session", 0)):
-        names = {"session_id": f"check-{count}-{at}", "agent_id": "check", "environment": "check"}
-        events = []
-        for index, (kind, fields) in enumerate(steps[:count]):
-            ts = at + index * SECOND
-            payload = {"timestamp": format_time(ts), **names, "type": kind, **fields}
-            events.append((ts, index + 1, kind, dumps(payload)))
-        ended_at = events[-1][0] if count == len(steps) else None
-        yield (
-            name,
-            request_bytes(Header(names["session_id"], "check", "check", at, ended_at), events),
-        )
-
-
 def _evaluation(client: Client, name: str, body: bytes, patience: float) -> Iterator[Finding]:
     deadline = time.monotonic() + patience
     outcome = deliver(client, body)
@@ -111,6 +87,8 @@ def _evaluation(client: Client, name: str, body: bytes, patience: float) -> Iter
         outcome, polls = deliver(client, b"", outcome.path), polls + 1
     if polls:
         name += ", by polling"
+    if isinstance(outcome, Transient) and outcome.partial:
+        outcome = outcome.partial
     if isinstance(outcome, Pending):
         yield Finding(
             name, FAILED, f"still pending after {patience:g} s; finish it, or raise --wait"
@@ -118,6 +96,10 @@ def _evaluation(client: Client, name: str, body: bytes, patience: float) -> Iter
     elif not isinstance(outcome, Result):
         advice = "see the evaluator's log; a handler must cope with no events and no ended_at"
         yield Finding(name, FAILED, f"{outcome.cause}; {advice}")
+    elif outcome.errors:
+        causes = [f"{key} ({cause})" for key, cause in outcome.errors.items()]
+        status = FAILED if name.startswith("ended") else WARNING
+        yield Finding(name, status, f"a scorer failed: {listing(causes)}")
     elif outcome.status == "done":
         yield Finding(name, OK, f"scores: {listing(list(outcome.scores or ())) or 'none'}")
     elif (outcome.error or "").startswith(("HTTP ", "the evaluator")):

@@ -100,6 +100,7 @@ def evaluate_all(
         outcome = _outcome(answer, task.progress.poll_path)
         rules = patient if getattr(outcome, "partial", None) else once
         decision = decide(task.progress, outcome, now(), rules, config, 0)
+        decision = getattr(decision, "partial", None) or decision  # There is no following up here.
         if isinstance(decision, Result):
             decision.duration_ms = duration_ms
             row = decision.row(str(uuid.uuid4()), *task.header[:3], task.created_at, now())

@@ -8,7 +8,7 @@ from ..settings import Settings
 from ..store.queue import Progress, Wait
 from ..store.results import Result
 from ..text import clip_bytes, shorten, storable
-from ..times import SECOND, format_span
+from ..times import DAY, SECOND, format_span
 from ..web.errors import backoff, is_transient, retry_after
 from ..web.messages import Response
 from ..wire import (
@@ -38,18 +38,19 @@ class Pending:
 
 @dataclass(frozen=True, slots=True)
 class Transient:
-    """Worth another attempt. With `suspect`, the evaluator as a whole may be down."""
+    """Worth another attempt. `partial` has the scores that did arrive, if only some failed."""
 
     cause: str
     retry_after: float = 0
-    suspect: bool = False
+    partial: Result | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Undelivered:
-    """Not this session's fault, so it costs no attempt."""
+    """Not this session's fault, so it costs no attempt. With `alone`, that is yet to be seen."""
 
     cause: str
+    alone: bool = False
 
 
 Outcome = Result | Pending | Transient | Undelivered
@@ -70,7 +71,7 @@ def classify(response: Response, poll_path: str | None = None) -> Outcome:
     """The meaning of the reply to a POST, or to a poll of `poll_path`."""
     version = clip_bytes(response.header("x-evaluator-version"), MAX_KEY_BYTES) or None
     if is_transient(response):
-        return Transient(describe(response), retry_after(response), response.status > 501)
+        return Transient(describe(response), retry_after(response))
     if not 200 <= response.status < 300:
         return failure(describe(response), version)
     try:
@@ -83,7 +84,11 @@ def classify(response: Response, poll_path: str | None = None) -> Outcome:
         if isinstance(reply, JobPending):
             path = _poll_path(reply.job_id) if document.get("job_id") else reply.job_id
             return Pending(path, reply.next_poll_secs)
-        return _done(reply, document, version)
+        result = _done(reply, document, version)
+        if not reply.retry:
+            return result
+        causes = [f"{key}: {cause}" for key, cause in (result.errors or {}).items()]
+        return Transient("; ".join(causes) or "the evaluator asked for a retry", partial=result)
     except WireError as error:
         return failure(f"the evaluator's reply breaks the protocol: {error}", version)
 
@@ -110,12 +115,17 @@ def decide(
 ) -> Result | Wait:
     """The result, or when to go on. `jitter` is a random number in 0..1."""
     if isinstance(outcome, Undelivered):
-        return Wait(progress, now, "held", outcome.cause)
-    attempts, failures, poll_path, deadline = progress
-    attempts += poll_path is None or isinstance(outcome, Transient)
+        alone = int(progress.alone or outcome.alone)
+        return Wait(progress._replace(alone=alone), now, "held", outcome.cause)
+    attempts, failures, poll_path, deadline, alone, follow_up_until = progress
+    is_failure = isinstance(outcome, Transient) and outcome.partial is None
+    attempts += poll_path is None or is_failure
     if isinstance(outcome, Result):
         outcome.attempt_count = attempts
         return outcome
+    if isinstance(outcome, Transient) and outcome.partial:
+        after = Progress(attempts, follow_up_until=follow_up_until)
+        return _seek_the_rest(after, outcome.partial, outcome.cause, now, settings, jitter)
 
     if isinstance(outcome, Pending):
         failures, poll_path, name, cause = 0, outcome.path, "pending", None
@@ -123,9 +133,11 @@ def decide(
         asked = (outcome.next_poll_secs, config.default_poll_interval_secs)
         wait = max(next((s for s in asked if s is not None), settings.polling_interval_secs), 1)
     else:
-        failures, name, cause = failures + 1, "retry", clip_bytes(outcome.cause, MAX_ERROR_BYTES)
-        wait = backoff(failures, _FIRST_RETRY_SECS, _LONGEST_RETRY_SECS, jitter)
-        wait = max(wait, outcome.retry_after)
+        # Failing alone shows that the call which was lost among others was this one's fault too.
+        lost = alone and not failures and settings.max_attempts > 1
+        attempts, failures = attempts + lost, failures + 1 + lost
+        name, cause = "retry", clip_bytes(outcome.cause, MAX_ERROR_BYTES)
+        wait = max(_backoff(failures, jitter), outcome.retry_after)
 
     if deadline is not None and now >= deadline:
         allowed = format_span(settings.max_poll_duration_secs * SECOND)
@@ -138,10 +150,30 @@ def decide(
         )
     else:
         due_at = now + round(min(wait, _LONGEST_WAIT_SECS) * SECOND)
-        after = Progress(attempts, failures, poll_path, deadline)
+        after = Progress(
+            attempts, failures, poll_path, deadline, alone * is_failure, follow_up_until
+        )
         return Wait(after, min(due_at, deadline or due_at), name, cause)
     result.attempt_count = attempts
     return result
+
+
+def _seek_the_rest(
+    progress: Progress, partial: Result, cause: str, now: int, settings: Settings, jitter: float
+) -> Result | Wait:
+    """Retry as usual. Then keep the scores that there are, and go on trying for a day."""
+    partial.attempt_count = progress.attempts
+    due_at = now + round(_backoff(progress.attempts, jitter) * SECOND)
+    wait = Wait(progress, due_at, "retry", clip_bytes(cause, MAX_ERROR_BYTES))
+    if progress.follow_up_until is not None:
+        return wait if now < progress.follow_up_until else partial
+    if progress.attempts < settings.max_attempts:
+        return wait
+    return wait._replace(progress=progress._replace(follow_up_until=now + DAY), partial=partial)
+
+
+def _backoff(failures: int, jitter: float) -> float:
+    return backoff(failures, _FIRST_RETRY_SECS, _LONGEST_RETRY_SECS, jitter)
 
 
 def _poll_path(job_id: str) -> str:

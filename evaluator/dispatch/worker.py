@@ -17,7 +17,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from ..db import Database, DatabaseError, Transaction
+from ..db import BadData, Database, DatabaseError, Transaction
 from ..db.transaction import LIST_SIZE
 from ..settings import Settings
 from ..store import queue, schedule, sessions, status
@@ -25,21 +25,25 @@ from ..store.queue import Job, Step
 from ..store.refresh import catch_up
 from ..threads import Pool
 from ..times import DAY, SECOND
-from ..wire import MAX_REQUEST_BYTES, EvaluatorConfig
-from .delivery import Client, Probe, deliver, probe
-from .policy import Outcome, Transient, Undelivered, decide, too_large
+from ..wire import MAX_REQUEST_BYTES
+from .blame import Blame
+from .delivery import Attempt, Client, Probe, Sign, attempt, examine, is_up, probe
+from .policy import Outcome, Transient, Undelivered, decide, failure, too_large
+from .turns import Turns
 
 log = logging.getLogger(__name__)
 
 _TICK_SECS = 0.1
-_LINGER_SECS = 0.003  # For the other calls in flight, so that one commit records them all.
+_LINGER_SECS = 0.003  # The wait for other calls in flight, so that one commit records them all.
+_DOUBT_SECS = 1  # How long a failed call waits to see whether the others in flight fail too.
 _PROBE_RETRY_SECS = 0.5
+_SLOWEST_PROBE_SECS = 5
 _CONFIG_RETRY_SECS = 15
+_PING_SECS = 10  # An idle evaluator is asked this often whether it is still there.
 _STOP_GRACE_SECS = 5
-_DRAIN_PATIENCE_SECS = 30  # With the database.
+_DRAIN_PATIENCE_SECS = 30  # How long a drain waits for the database.
 _DRAIN_PROBES = 3  # One dropped connection is not an outage.
-# Past the client's own deadline: a stuck DNS lookup, or a handler in this process.
-_OVERDUE_SECS = 1
+_OVERDUE_SECS = 1  # A stuck DNS lookup can outlast the client's own deadline.
 _LEASE_MARGIN_SECS = 5
 
 
@@ -49,8 +53,10 @@ class Held(Exception):
 
 @dataclass(eq=False, slots=True)
 class _Call:
-    job: Job | None  # None for a probe.
+    job: Job | None  # A probe has none.
+    with_sample: bool = False
     started: float = field(default_factory=time.monotonic)
+    duration_ms: int = 0
 
 
 class Dispatcher:
@@ -62,17 +68,16 @@ class Dispatcher:
         self._name = f"{os.getpid()}-{secrets.token_hex(6)}"
         self._slots = min(settings.workers * settings.claim_batch, LIST_SIZE)
         self._timeout = settings.request_timeout_ms / 1000
+        self._turns = Turns(settings.orgs, round((self._timeout + _LEASE_MARGIN_SECS) * SECOND))
+        self._blame: Blame[_Call] = Blame()
         self._pool = Pool(4 * self._slots + 4)  # Overdue calls keep their threads for a while.
         self._replies: deque[tuple[_Call, Any, float]] = deque()
         self._wake: SimpleQueue[None] = SimpleQueue()
         self._calls: set[_Call] = set()
-        self._unrecorded: list[tuple[Job, Outcome, int]] = []
-        self._config = EvaluatorConfig()
-        self._hold: str | None = None
-        self._failed_probes = 0
-        self._trusted = False  # Whether the evaluator has passed a probe since it last looked down.
         self._probing = self._draining = False
         self._probe_at = self._schedule_at = self._beat_at = 0.0
+        self._heard_at = self._answered_at = self._shared_until = 0.0
+        self._reported: tuple[str | None, bool] = (None, False)
         self._stop_at: float | None = None
 
     def stop(self) -> None:
@@ -83,13 +88,16 @@ class Dispatcher:
     def run(self, *, drain: bool = False, on_round: Callable[[], None] = lambda: None) -> bool:
         """Until `stop`, or with `drain` until no work is left. Returns whether it drained."""
         self._draining, failing_since = drain, None
+        if drain:
+            with self._db.write() as tx:
+                queue.hasten_follow_ups(tx)
         try:
             while True:
                 self._collect()
                 try:
                     self._round()
                     on_round()
-                    if self._stop_at and not (self._jobs_in_flight() or self._unrecorded):
+                    if self._stop_at and not (self._jobs_in_flight() or self._is_undecided()):
                         return False
                     if drain and self._is_drained():
                         return True
@@ -104,15 +112,15 @@ class Dispatcher:
                     time.sleep(0.5)
         finally:
             with suppress(DatabaseError), self._db.write() as tx:
+                self._beat(tx)
                 status.sign_off(tx, self._name)
 
     def _collect(self) -> None:
         """Start a probe if one is due, then wait a tick at most for replies."""
-        if not self._probing and time.monotonic() >= self._probe_at and self._stop_at is None:
-            self._probing = True
-            self._start(None, partial(probe, self._client))
+        if not self._probing and self._stop_at is None:
+            self._probe_if_due()
         with suppress(Empty):
-            self._wake.get(timeout=0 if self._unrecorded else _TICK_SECS)
+            self._wake.get(timeout=0 if self._blame.settled else _TICK_SECS)
             if len(self._replies) < len(self._calls):
                 self._wake.get(timeout=_LINGER_SECS)
         while not self._wake.empty():
@@ -120,93 +128,168 @@ class Dispatcher:
         while self._replies:
             self._receive(*self._replies.popleft())
         now = time.monotonic()
+        is_stopping = self._stop_at is not None and now >= self._stop_at
         for call in list(self._calls):
-            if now > call.started + self._timeout + _OVERDUE_SECS:
-                self._receive(call, Transient(f"no reply within {self._timeout:g} s", 0, True), now)
-            elif call.job and self._stop_at is not None and now >= self._stop_at:
-                self._receive(call, Undelivered("the dispatcher was stopped during the call"), now)
+            # A probe can be three requests, each with its own deadline.
+            if now > call.started + self._timeout * (1 if call.job else 3) + _OVERDUE_SECS:
+                self._receive(call, _no_reply(f"no reply within {self._timeout:g} s"), now)
+            elif call.job and is_stopping:
+                self._receive(call, Attempt(_STOPPED, Sign.NONE), now)
+        self._end_doubt(now)
 
-    def _receive(self, call: _Call, outcome: Any, finished: float) -> None:
+    def _end_doubt(self, now: float) -> None:
+        blame = self._blame
+        if not blame.in_doubt:
+            return
+        first = blame.in_doubt[0][0]
+        if not self._calls or now > first.started + first.duration_ms / 1000 + _DOUBT_SECS:
+            blame.give_up_doubt()
+        if self._stop_at is not None:
+            blame.settled += [(call, _STOPPED) for call, _ in blame.in_doubt]
+            blame.in_doubt.clear()
+
+    def _probe_if_due(self) -> None:
+        now, blame, client = time.monotonic(), self._blame, self._client
+        task: Callable[[], Probe | None]
+        if now >= self._probe_at or (blame.needs_probe and not blame.hold):
+            has_sample = blame.needs_sample
+            task = (
+                partial(examine, client, blame.several_failed)
+                if has_sample
+                else partial(probe, client)
+            )
+        elif now >= self._heard_at + _PING_SECS and not (self._calls or blame.hold):
+            has_sample, task = False, lambda: None if is_up(client) else probe(client)
+        else:
+            return
+        self._probing = True
+        self._start(_Call(None, has_sample), task)
+
+    def _receive(self, call: _Call, reply: Any, finished: float) -> None:
         if call not in self._calls:
             return
+        if self._jobs_in_flight() > 1:
+            self._shared_until = time.monotonic()
         self._calls.remove(call)
+        self._heard_at, call.duration_ms = finished, round((finished - call.started) * 1000)
         if call.job is None:
-            self._probed(outcome if isinstance(outcome, Probe) else Probe(hold=outcome.cause))
+            outcome = getattr(reply, "outcome", None)  # Only a probe that broke down has one.
+            self._probed(call, Probe(hold=outcome.cause) if outcome else reply)
             return
-        self._unrecorded.append((call.job, outcome, round((finished - call.started) * 1000)))
-        down = isinstance(outcome, Undelivered) or getattr(outcome, "suspect", False)
-        if down and self._trusted:
-            self._trusted, self._probe_at = False, 0
+        if reply.sign is Sign.DROPPED and finished - call.started >= self._timeout * 0.9:
+            reply = Attempt(reply.outcome, Sign.SILENT)
+        if reply.sign not in (Sign.NONE, Sign.SILENT, Sign.DROPPED, Sign.UNREACHABLE):
+            self._answered_at = finished
+        had_company = call.started < self._shared_until
+        self._blame.called(call, call.job.session.key, reply, had_company=had_company)
+        if self._blame.hold and reply.sign is Sign.WORKS:
+            self._probe_at = 0
 
-    def _probed(self, found: Probe) -> None:
-        if found.hold != self._hold:
-            self._beat_at = 0
-            if found.hold is None:
-                log.info("dispatch resumes")
-            elif not self._draining:  # A drain ends with the cause instead.
-                log.warning("dispatch is held: %s", found.hold)
-        if found.fault:
+    def _probed(self, call: _Call, found: Probe | None) -> None:
+        """None is a ping that was answered."""
+        self._probing, blame, held_for = False, self._blame, self._blame.hold
+        if found is None or found.hold is None or found.fails_all:
+            self._answered_at = time.monotonic()
+        if found is None:
+            return
+        blame.probed(found, with_sample=call.with_sample)
+        if held_for and not blame.hold:
+            log.info("dispatch resumes")
+        elif blame.hold != held_for and not self._draining:  # A drain ends with the cause instead.
+            log.warning("dispatch is held: %s", blame.hold)
+        if found.fault and not call.with_sample:
             log.warning("the evaluator's /config is unusable: %s", found.fault)
-        self._probing, self._hold, self._trusted = False, found.hold, found.hold is None
-        self._failed_probes = self._failed_probes + 1 if found.hold else 0
-        self._config = found.config or self._config
         wait = self._settings.config_refresh_secs
-        if found.config is None:
-            wait = min(wait, _PROBE_RETRY_SECS if found.hold else _CONFIG_RETRY_SECS)
+        if blame.hold:
+            slower = 1 + blame.failed_probes // _DRAIN_PROBES * call.with_sample
+            wait = min(wait, _PROBE_RETRY_SECS * slower, _SLOWEST_PROBE_SECS)
+        elif found.config is None:
+            wait = min(wait, _CONFIG_RETRY_SECS)
         self._probe_at, self._schedule_at = time.monotonic() + wait, 0
 
     def _round(self) -> None:
-        now = time.monotonic()
-        free = self._slots - self._jobs_in_flight() if self._trusted and not self._stop_at else 0
-        scheduling, beating = now >= self._schedule_at, now >= self._beat_at
-        jobs: list[Job] = []
+        now, blame = time.monotonic(), self._blame
+        in_flight = self._jobs_in_flight()
+        is_exclusive = any(call.job and call.job.progress.alone for call in self._calls)
+        free = 0 if self._stop_at or is_exclusive else blame.allowance(self._slots - in_flight)
+        if any(isinstance(it, Undelivered) and it.alone for _, it in blame.settled):
+            self._turns.expect_suspects()
+        scheduling = now >= self._schedule_at
+        beating = now >= self._beat_at or self._reported != (blame.hold, bool(blame.failure))
         if scheduling:
             catch_up(self._db, only_due=not self._draining)
-        with self._db.write() as tx:
-            results = queue.record(tx, [self._step(tx, *reply) for reply in self._unrecorded])
-            if scheduling:
-                schedule.schedule(tx, self._timing())
-            if free:
-                lease = round((self._timeout + _LEASE_MARGIN_SECS) * SECOND)
-                jobs = queue.claim(tx, free, lease, self._settings.orgs)
-            bodies = _bodies(tx, jobs)
-            if beating:
-                status.beat(tx, self._name, self._client.url, self._settings.orgs, self._hold)
-        self._unrecorded.clear()
+        try:
+            with self._db.write() as tx:
+                results = queue.record(tx, [self._step(tx, *it) for it in blame.settled])
+                if scheduling:
+                    schedule.schedule(tx, self._timing())
+                    self._turns.survey(tx)
+                jobs = self._turns.claim(tx, free, is_idle=not in_flight) if free else []
+                bodies = _bodies(tx, jobs)
+                if beating:
+                    self._beat(tx)
+        except BadData:
+            if not blame.settled:
+                raise
+            self._record_singly()
+            return
+        blame.settled.clear()
         self.results.update(result.status for result in results)
         if scheduling:
             self._schedule_at = now + _TICK_SECS
         if beating:
             self._beat_at = now + status.HEARTBEAT / SECOND
+            self._reported = blame.hold, bool(blame.failure)
         for job in jobs:
             self._send(job, bodies.get(job.session.key, b""))
 
-    def _step(self, tx: Transaction, job: Job, outcome: Outcome, duration_ms: int) -> Step:
-        decision = decide(
-            job.progress, outcome, tx.now, self._settings, self._config, random.random()
+    def _record_singly(self) -> None:
+        """A reply that the database refuses becomes its session's error, and blocks no other."""
+        settled = self._blame.settled
+        while settled:
+            try:
+                self._record(*settled[-1])
+            except BadData:
+                self._record(settled[-1][0], failure("the database refuses a value in the reply"))
+            settled.pop()
+
+    def _record(self, call: _Call, outcome: Outcome) -> None:
+        with self._db.write() as tx:
+            results = queue.record(tx, [self._step(tx, call, outcome)])
+        self.results.update(result.status for result in results)
+
+    def _step(self, tx: Transaction, call: _Call, outcome: Outcome) -> Step:
+        assert call.job
+        config, jitter = self._blame.config, random.random()
+        decision = decide(call.job.progress, outcome, tx.now, self._settings, config, jitter)
+        return Step(call.job, decision, call.duration_ms)
+
+    def _beat(self, tx: Transaction) -> None:
+        ago = round((time.monotonic() - self._answered_at) * SECOND)
+        answered_at = tx.now - ago if self._answered_at else None
+        beat = status.Heartbeat(
+            tx.now, self._client.url, self._blame.hold, self._blame.failure, answered_at
         )
-        return Step(job, decision, duration_ms)
+        status.beat(tx, self._name, self._settings.orgs, beat)
 
     def _send(self, job: Job, body: bytes) -> None:
-        if job.lease.abandoned:  # Counted, so that a job that kills its dispatcher stops.
+        if job.lease.abandoned:  # This counts, so that a job that kills its dispatcher stops.
             lost = Transient("a dispatcher died or stalled during the call")
-            self._unrecorded.append((job, lost, 0))
+            self._blame.settled.append((_Call(job), lost))
         elif body or job.progress.poll_path:
-            self._start(job, partial(deliver, self._client, body, job.progress.poll_path))
+            self._start(_Call(job), partial(attempt, self._client, body, job.progress.poll_path))
         else:
-            self._unrecorded.append((job, too_large(job.session.size), 0))
+            self._blame.settled.append((_Call(job), too_large(job.session.size)))
 
-    def _start(self, job: Job | None, task: Callable[[], object]) -> None:
-        call = _Call(job)
-
+    def _start(self, call: _Call, task: Callable[[], object]) -> None:
         def run() -> None:
             try:
-                outcome = task() if call in self._calls else None
+                reply = task() if call in self._calls else None
             except BaseException as error:
                 log.exception("a call failed unexpectedly")
-                outcome = Transient(f"the call raised {type(error).__name__}")
+                reply = _no_reply(f"the call raised {type(error).__name__}")
             is_first = not self._replies
-            self._replies.append((call, outcome, time.monotonic()))
+            self._replies.append((call, reply, time.monotonic()))
             if is_first or len(self._replies) >= len(self._calls):  # Each wake costs a switch.
                 self._wake.put(None)
 
@@ -216,18 +299,32 @@ class Dispatcher:
     def _jobs_in_flight(self) -> int:
         return len(self._calls) - self._probing
 
+    def _is_undecided(self) -> bool:
+        return bool(self._blame.settled or self._blame.in_doubt)
+
     def _is_drained(self) -> bool:
-        if self._calls or self._unrecorded:
+        if self._calls or self._is_undecided():
             return False
-        if self._failed_probes >= _DRAIN_PROBES:
-            raise Held(self._hold)
+        if self._blame.failed_probes >= _DRAIN_PROBES:
+            raise Held(self._blame.hold)
+        if self._blame.hold or self._blame.needs_probe:
+            return False
         with self._db.read() as tx:
-            return self._trusted and not schedule.has_work(tx, self._timing())
+            return not schedule.has_work(tx, self._timing())
 
     def _timing(self) -> schedule.Timing:
-        inactivity = max(self._config.inactivity_timeout_secs or 0, 0) * SECOND
-        settle = round(self._settings.settle_secs * SECOND)
-        return schedule.Timing(settle, min(inactivity, 36500 * DAY) or None, self._settings.orgs)
+        inactivity = max(self._blame.config.inactivity_timeout_secs or 0, 0) * SECOND
+        settle, orgs = round(self._settings.settle_secs * SECOND), self._settings.orgs
+        return schedule.Timing(
+            settle, min(inactivity, 36500 * DAY) or None, orgs, not self._draining
+        )
+
+
+_STOPPED = Undelivered("the dispatcher was stopped during the call")
+
+
+def _no_reply(cause: str) -> Attempt:
+    return Attempt(Transient(cause), Sign.SILENT)
 
 
 def _bodies(tx: Transaction, jobs: list[Job]) -> dict[int, bytes]:
@@ -236,6 +333,6 @@ def _bodies(tx: Transaction, jobs: list[Job]) -> dict[int, bytes]:
         job.session
         for job in jobs
         if not (job.lease.abandoned or job.progress.poll_path)
-        and job.session.size <= 2 * MAX_REQUEST_BYTES
+        and job.session.size <= 4 * MAX_REQUEST_BYTES
     ]
     return sessions.export(tx, posts) if posts else {}

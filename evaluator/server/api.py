@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
+from ..dispatch.health import HELD, health_of
 from ..jsontext import dumps
 from ..store import evaluations, events, filters, schedule, sessions, status
 from ..store.filters import STATUSES, Filter, Page
@@ -26,10 +27,19 @@ def health(context: Context) -> Response:
     return json_response({"status": "ok"})
 
 
-def ready(context: Context) -> Response:
-    with context.db.read() as tx:
-        tx.has_table("sessions")
+def api_ready(context: Context) -> Response:
+    context.db.check_writable()
     return json_response({"status": "ready"})
+
+
+def ready(context: Context) -> Response:
+    """Whether events can be stored and are being scored. It is open, so it gives no cause."""
+    context.db.check_writable()
+    with context.db.read() as tx:
+        state = health_of(status.dispatchers(tx, None)).state
+    if state == HELD:
+        return json_response({"error": "dispatch is held; see Queue", "dispatch": state}, 503)
+    return json_response({"status": "ready", "dispatch": state})
 
 
 def list_events(context: Context) -> Response:
@@ -103,7 +113,8 @@ def request_evaluation(context: Context, session_id: str) -> bool:
     if not context.settings.evaluates(context.org):
         raise HttpError(403, "evaluation is off for this organization (EVALUATOR_ORGS)")
     with context.db.write() as tx:
-        return bool(schedule.enqueue(tx, [sessions.find(tx, context.org, session_id, lock=True)]))
+        name = sessions.find(tx, context.org, session_id).header.session_id
+        return bool(schedule.enqueue_named(tx, context.org, [name]))
 
 
 def history(context: Context, session_id: str) -> Response:

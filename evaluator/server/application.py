@@ -38,7 +38,7 @@ _API = _router(
     ("GET", "/health", api.health, OPEN),
     ("GET", "/v1/health", api.health, OPEN),
     ("GET", "/ready", api.ready, OPEN),
-    ("GET", "/v1/ready", api.ready, OPEN),
+    ("GET", "/v1/ready", api.api_ready, OPEN),
     ("GET", "/metrics", prometheus.metrics, RESULTS),
     ("POST", "/v1/events", uploads.add_events, ADD),
     ("POST", "/v1/traces", uploads.add_traces, ADD),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from ..analysis.summary import percentile
+from ..dispatch import health
 from ..store import schedule, status
 from ..times import SECOND
 from ..web.messages import Response
@@ -15,7 +16,7 @@ def metrics(context: Context) -> Response:
         ended, unended = schedule.unscheduled(tx, context.org)
         results = status.result_counts(tx, context.org)
         latencies = status.recent_latencies(tx, context.org)
-        is_flowing = status.why_stalled(tx, context.org) is None
+        state = health.health_of(status.dispatchers(tx, context.org)).state
     quantiles = {str(q): percentile(latencies, q) / 1000 for q in (0.5, 0.95, 0.99) if latencies}
     families = [
         _family("queue_depth", "Jobs that are waiting or running.", jobs, "status"),
@@ -33,7 +34,17 @@ def metrics(context: Context) -> Response:
             quantiles,
             "quantile",
         ),
-        _family("dispatch_up", "1 if a dispatcher is running and not held.", {"": int(is_flowing)}),
+        _family(
+            "dispatch_up",
+            "1 if a dispatcher is running, is not held, and its latest call did not fail.",
+            {"": int(state == health.HEALTHY)},
+        ),
+        _family(
+            "dispatch_state",
+            "1 for the state that dispatch is in.",
+            {it: int(it == state) for it in health.STATES},
+            "state",
+        ),
     ]
     content_type = "text/plain; version=0.0.4; charset=utf-8"
     return Response(200, "".join(families).encode(), [("Content-Type", content_type)])

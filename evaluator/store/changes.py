@@ -7,12 +7,15 @@ from typing import Any
 
 from ..db import Row, Transaction, chunks
 from ..jsontext import dumps
+from ..times import DAY
 from ..trace.events import Event, Header
 from ..trace.failure import error_of
 from ..trace.running_summary import RunningSummary
+from .lanes import lane_of
 from .packing import cut
 from .payloads import Record
 
+MAX_CLOCK_LEAD = DAY
 _EVENT_COLUMNS = "org, session, id, ts, type, agent_id, environment, is_error, digest, from_spans"
 _SESSION_FIELDS = (
     "agent_id",
@@ -24,6 +27,8 @@ _SESSION_FIELDS = (
     "size",
     "generation",
     "changed_at",
+    "quiet_since",
+    "lane",
     "outline",
 )
 _UPDATE_SESSION = (
@@ -39,6 +44,7 @@ class Change:
     name: str
     key: int = 0
     generation: int = 0
+    last_event_at: int | None = None
     summary: RunningSummary = field(default_factory=RunningSummary)
     stored_tags: frozenset[tuple[str, str]] = frozenset()
     fresh: list[Event] = field(default_factory=list)
@@ -52,15 +58,15 @@ def begin(tx: Transaction, org: str, names: Sequence[str]) -> list[Change]:
     """Lock these sessions, and give each one's state."""
     # In one statement and in order of id, as everything that waits for sessions must lock them.
     rows = tx.all(
-        "SELECT session_id, id, generation, outline FROM sessions"
+        "SELECT session_id, id, generation, last_event_at, outline FROM sessions"
         " WHERE org = :org AND session_id IN :names ORDER BY id {locked}",
         org=org,
         names=list(names),
     )
     known = {}
-    for name, key, generation, outline in rows:
+    for name, key, generation, last_event_at, outline in rows:
         summary = RunningSummary(**json.loads(outline))
-        known[name] = Change(name, key, generation, summary, tags_of(summary))
+        known[name] = Change(name, key, generation, last_event_at, summary, tags_of(summary))
     return [known.get(name) or Change(name) for name in names]
 
 
@@ -120,10 +126,10 @@ def _save_sessions(tx: Transaction, org: str, changes: Sequence[Change]) -> None
     for change in changes:
         summary = change.summary
         change.header = header = summary.header(change.name)
-        last_event_at = header.started_at if summary.last_ts is None else summary.last_ts
+        last_event_at = _last_believable_time(change, tx.now)
         state = dumps({name: getattr(summary, name) for name in summary.__dataclass_fields__})
         fields: Row = (*header[1:], last_event_at, summary.count, summary.size, change.generation)
-        fields += (tx.now, state)
+        fields += (tx.now, tx.now, lane_of(tx.now - last_event_at, len(changes)), state)
         if change.key:
             updated.append(dict(zip(_SESSION_FIELDS, fields, strict=True), id=change.key))
         else:
@@ -136,6 +142,15 @@ def _save_sessions(tx: Transaction, org: str, changes: Sequence[Change]) -> None
         sql = "SELECT session_id, id FROM sessions WHERE org = :org AND session_id IN :names"
         for name, key in tx.all(sql, org=org, names=list(new)):
             new[name].key = key
+
+
+def _last_believable_time(change: Change, now: int) -> int:
+    """An event that is dated years ahead must not keep its session from ever growing old."""
+    last = change.header.started_at if change.summary.last_ts is None else change.summary.last_ts
+    if last <= now + MAX_CLOCK_LEAD:
+        return last
+    times = [change.last_event_at, *(event.ts for event in change.fresh)]
+    return max((ts for ts in times if ts is not None and ts <= now + MAX_CLOCK_LEAD), default=now)
 
 
 def _reserve_event_ids(tx: Transaction, org: str, count: int) -> int:

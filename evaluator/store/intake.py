@@ -12,7 +12,7 @@ from ..trace.merge import digest_of, merge
 from ..trace.spans import Span
 from ..trace.tally import Tally
 from ..wire import AgentEvent
-from . import changes, figures, payloads, refresh, traces
+from . import changes, figures, payloads, refresh, schedule, traces
 from .changes import Change
 from .packing import cut
 from .payloads import Record
@@ -34,10 +34,16 @@ class Intake:
     sessions: "array[int]" = field(default_factory=lambda: array("q"))
     traces: "array[int]" = field(default_factory=lambda: array("q"))
 
-    def tally(self, db: Database) -> Tally:
-        """What the sessions that were read now hold. Call `catch_up` first."""
+    def finish_files(self, db: Database, org: str) -> Tally:
+        """End the load of files that will not grow. Returns what their sessions now hold."""
+        self.added += refresh.catch_up(db, org)
         with db.read() as tx:
-            return figures.tally(tx, list({*self.sessions, *traces.sessions_of(tx, self.traces)}))
+            keys = list({*self.sessions, *traces.sessions_of(tx, self.traces)})
+            found = figures.tally(tx, keys)
+        for chunk in chunks(keys, 20 * LIST_SIZE):
+            with db.write() as tx:
+                schedule.count_quiet_from_last_event(tx, chunk)
+        return found
 
 
 @dataclass

@@ -40,6 +40,9 @@ class Snapshot(NamedTuple):
         key, org, *header, event_count, size, generation = row
         return cls(key, org, Header(*header), event_count, size, generation)
 
+    def row(self) -> Row:
+        return (self.key, self.org, *self.header, self.event_count, self.size, self.generation)
+
 
 def find(tx: Transaction, org: str, session_id: str, *, lock: bool = False) -> Snapshot:
     sql = f"SELECT id, {SNAPSHOT_COLUMNS} FROM sessions WHERE org = :org AND session_id = :name"

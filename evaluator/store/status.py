@@ -1,4 +1,4 @@
-"""The state of the work: jobs, attempts, dispatchers, and why a session has no score."""
+"""The state of the work: jobs, attempts and dispatchers."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,23 +7,25 @@ from ..db import Transaction
 from ..times import DAY, SECOND, format_time
 from .filters import Filter, Page
 from .results import Json
-from .sessions import Snapshot
 from .where import Where
 
 JOB_STATUSES = ("pending", "polling")
 HEARTBEAT = 5 * SECOND
 _SILENCE = 4 * HEARTBEAT
 _JOB_STATUS = "CASE WHEN j.poll_path IS NULL THEN 'pending' ELSE 'polling' END"
-_NO_DISPATCHER = (
-    "No dispatcher is running for this organization, so evaluation is off. Run `evaluator "
-    "dispatch` or `evaluator serve`, with --app module:attr or with EVALUATOR_ENDPOINT set."
-)
 
 
 class Heartbeat(NamedTuple):
+    """`failure` is the cause of its latest call's failure. `answered_at` is the evaluator's."""
+
     seen_at: int
     endpoint: str
     hold: str | None
+    failure: str | None
+    answered_at: int | None
+
+
+_HEARTBEAT_COLUMNS = ", ".join(Heartbeat._fields)
 
 
 def list_jobs(tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None) -> Page[Json]:
@@ -85,13 +87,11 @@ def attempts(tx: Transaction, session: int) -> list[Json]:
     ]
 
 
-def beat(
-    tx: Transaction, name: str, endpoint: str, orgs: Sequence[str] | None, hold: str | None
-) -> None:
+def beat(tx: Transaction, name: str, orgs: Sequence[str] | None, state: Heartbeat) -> None:
     sql = "DELETE FROM dispatchers WHERE name = :name OR seen_at < :stale"
     tx.run(sql, name=name, stale=tx.now - DAY)
-    row = (name, tx.now, endpoint, orgs and ",".join(orgs), hold)
-    tx.insert("dispatchers", "name, seen_at, endpoint, orgs, hold", [row])
+    row = (name, orgs and ",".join(orgs), *state)
+    tx.insert("dispatchers", f"name, orgs, {_HEARTBEAT_COLUMNS}", [row])
 
 
 def sign_off(tx: Transaction, name: str) -> None:
@@ -100,41 +100,17 @@ def sign_off(tx: Transaction, name: str) -> None:
     tx.run(sql, name=name, gone=tx.now - _SILENCE)
 
 
-def dispatchers(tx: Transaction, org: str, within: int = _SILENCE) -> list[Heartbeat]:
-    """Those that evaluate this organization's sessions, the last heard from first."""
-    sql = (
-        "SELECT seen_at, endpoint, hold, orgs FROM dispatchers WHERE seen_at > :at ORDER BY 1 DESC"
-    )
-    rows = tx.all(sql, at=tx.now - within)
-    return [Heartbeat(*row[:3]) for row in rows if row[3] is None or org in row[3].split(",")]
+def dispatchers(tx: Transaction, org: str | None, within: int = _SILENCE) -> list[Heartbeat]:
+    """Those that evaluate this organization's sessions, or any's, the last heard from first."""
+    sql = f"SELECT orgs, {_HEARTBEAT_COLUMNS} FROM dispatchers WHERE seen_at > :at ORDER BY 2 DESC"
+    return [
+        Heartbeat(*state)
+        for orgs, *state in tx.all(sql, at=tx.now - within)
+        if org is None or orgs is None or org in orgs.split(",")
+    ]
 
 
-def why_stalled(tx: Transaction, org: str) -> str | None:
-    """Why nothing is being evaluated, if that is so."""
-    if running := dispatchers(tx, org):
-        return f"Dispatch is held: {running[0].hold}" if all(it.hold for it in running) else None
-    stopped = dispatchers(tx, org, DAY)
-    if stopped and stopped[0].hold:
-        return f"{_NO_DISPATCHER} The last one was held: {stopped[0].hold}"
-    return _NO_DISPATCHER
-
-
-def waiting_for(tx: Transaction, session: Snapshot) -> str | None:
-    """What the session is waiting for. None if its latest result covers all of it."""
-    jobs = list_jobs(tx, Filter(session.org, [session.header.session_id]), 1).rows
-    changed = tx.all("SELECT changed_at FROM sessions WHERE id = :key", key=session.key)[0][0]
-    if jobs and jobs[0]["last_error"]:
-        waiting = f"The last attempt failed and will be repeated: {jobs[0]['last_error']}."
-    elif jobs:
-        polling = jobs[0]["status"] == "polling"
-        waiting = "The evaluator is working on it." if polling else "It is queued for evaluation."
-    elif changed is None:
-        return None
-    elif session.header.ended_at is None:
-        waiting = (
-            "It has not ended. It is evaluated when its root agent ends, or after the "
-            "evaluator's inactivity timeout, if the evaluator sets one."
-        )
-    else:
-        waiting = "It has ended, and is evaluated once it has been quiet for the settle time."
-    return " ".join(filter(None, (waiting, why_stalled(tx, session.org))))
+def has_new_events(tx: Transaction, session: int) -> bool:
+    """Whether the session has events that no job or result covers."""
+    sql = "SELECT 1 FROM sessions WHERE id = :key AND changed_at IS NOT NULL"
+    return bool(tx.all(sql, key=session))

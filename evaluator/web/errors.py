@@ -22,7 +22,7 @@ class ReplyTooLarge(TransportError):
 
 
 def is_transient(response: Response) -> bool:
-    return response.status == 429 or response.status >= 500
+    return response.status in (408, 429) or response.status >= 500
 
 
 def retry_after(response: Response) -> float:

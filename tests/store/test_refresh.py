@@ -72,7 +72,7 @@ def test_a_job_sends_the_same_bytes_after_late_spans_have_changed_its_session(db
     send(db, [root, *rest])
     with db.write() as tx:
         schedule.schedule(tx, AT_ONCE)
-        (job,) = queue.claim(tx, 1, HOUR, None)
+        (job,) = queue.claim(tx, 1, HOUR, "default")
         before = sessions.export(tx, [job.session])
     send(db, [first])
     with db.read() as tx:

@@ -4,6 +4,7 @@ import json
 import threading
 from contextlib import contextmanager
 
+from evaluator.dispatch import health
 from evaluator.dispatch.worker import Dispatcher
 from evaluator.settings import Settings
 from evaluator.store import evaluations, queue, schedule, sessions, status
@@ -41,7 +42,9 @@ def finish(db, scores=lambda session_id: {"quality": 0.5}, at=None, version=None
     while True:
         with db.write() as tx:
             schedule.schedule(tx, AT_ONCE)
-            jobs = queue.claim(tx, 500, HOUR, None)
+            jobs = [
+                it for org in queue.best_lanes(tx, None) for it in queue.claim(tx, 500, HOUR, org)
+            ]
             tx.now = at or tx.now
             found = [scores(job.session.header.session_id) for job in jobs]
             made = [
@@ -71,7 +74,7 @@ def attempts(db, session_id):
 
 def why_stalled(db):
     with db.read() as tx:
-        return status.why_stalled(tx, "default")
+        return health.why_stalled(tx, "default")
 
 
 def without_ids(body):

@@ -6,7 +6,7 @@ import pkgutil
 from http import HTTPStatus
 from typing import Any
 
-from ...store import status
+from ...dispatch import health
 from ...text import storable
 from ...web.messages import Header, HttpError, Response
 from ..context import Context
@@ -63,7 +63,7 @@ def document(title: str, *body: Any, code: int = 200, live: bool = False) -> Res
 def page(context: Context, section: str, title: str, *content: Any, live: bool = False) -> Response:
     """`section` is the path that the navigation marks as current."""
     with context.db.read() as tx:
-        stalled = status.why_stalled(tx, context.org)
+        stalled = health.why_stalled(tx, context.org)
     if stalled and not context.settings.evaluates(context.org):
         stalled = (
             f"EVALUATOR_ORGS does not include {context.org}, so its sessions are not evaluated. "

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...db import Transaction
+from ...dispatch import health
 from ...store import evaluations, status
 from ...store.filters import Filter
 from ...store.results import Json, failures_text
@@ -22,7 +23,7 @@ def panel(context: Context, tx: Transaction, session: Snapshot) -> Markup:
     session_id = session.header.session_id
     results = evaluations.history(tx, session.key)
     attempts = status.attempts(tx, session.key)
-    waiting = status.waiting_for(tx, session)
+    waiting = health.waiting_for(tx, session)
     has_job = bool(status.list_jobs(tx, Filter(session.org, [session_id]), 1).rows)
     state = "queued" if has_job else results[0]["status"] if results else "no result"
     may_run = "evaluations:trigger" in context.caller.permissions

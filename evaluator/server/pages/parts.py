@@ -19,7 +19,15 @@ def session_link(session_id: str) -> Markup:
 
 
 def badge(status: str) -> Markup:
-    kind = {"done": "good", "error": "bad", "timeout": "warn", "retry": "warn", "held": "warn"}
+    kind = {
+        "healthy": "good",
+        "failing": "bad",
+        "done": "good",
+        "error": "bad",
+        "timeout": "warn",
+        "retry": "warn",
+        "held": "warn",
+    }
     return h.span(status, class_=f"badge {kind.get(status, '')}".strip())
 
 

@@ -1,5 +1,6 @@
 """The Queue page: the evaluator's health, and the work that waits or has failed."""
 
+from ...dispatch import health
 from ...store import schedule, status
 from ...store.evaluations import count_evaluations, list_evaluations
 from ...store.filters import Filter
@@ -25,10 +26,10 @@ def page(context: Context) -> Response:
         failures = Filter(org, statuses=("error", "timeout"), latest=True)
         failed = list_evaluations(tx, failures, _PAGE_SIZE).rows
         failed_count = count_evaluations(tx, failures)
-    health = "Off" if not running else "Held" if all(it.hold for it in running) else "Healthy"
+    state = health.health_of(running).state
     age = f"oldest {format_span(oldest)}" if oldest else "none waiting"
     tiles = parts.tiles(
-        ("Evaluator", health, f"dispatchers running: {len(running)}"),
+        ("Evaluator", state.capitalize(), f"dispatchers running: {len(running)}"),
         ("Queued", f"{counts['pending']:,}", age),
         ("Polling", f"{counts['polling']:,}", "with the evaluator"),
         ("Ended", f"{ended:,}", "not yet queued"),
@@ -52,13 +53,13 @@ def _dispatchers(running: list[Heartbeat]) -> Markup | None:
     rows = [
         [
             it.endpoint,
-            parts.badge("held") if it.hold else h.span("healthy", class_="badge good"),
-            parts.moment(format_time(it.seen_at), seconds=True),
-            _cause(it.hold),
+            parts.badge(health.state_of(it).state),
+            parts.moment(format_time(it.answered_at), seconds=True) if it.answered_at else "never",
+            _cause(health.state_of(it).cause),
         ]
         for it in running
     ]
-    head = ["Evaluator", "State", "Last heard (UTC)", ""]
+    head = ["Evaluator", "State", "Last answered (UTC)", ""]
     return parts.card("Dispatchers", parts.table(head, rows)) if rows else None
 
 

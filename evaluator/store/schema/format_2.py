@@ -8,6 +8,7 @@ import time
 from ...db import Row, Transaction, chunks
 from ...jsontext import dumps
 from ...trace.failure import error_of
+from ..changes import MAX_CLOCK_LEAD
 from ..packing import cut
 from ..payloads import BLOCK_COLUMNS, Record, block_rows
 
@@ -16,6 +17,23 @@ log = logging.getLogger(__name__)
 _TABLES = """
 ALTER TABLE sessions ADD COLUMN generation BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN generation BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN lane BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN resume_wait BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN quiet_since BIGINT NOT NULL DEFAULT 0;
+DROP INDEX sessions_settling;
+DROP INDEX sessions_open;
+CREATE INDEX sessions_settling ON sessions (org, lane, changed_at, resume_wait)
+    WHERE changed_at IS NOT NULL AND ended_at IS NOT NULL;
+CREATE INDEX sessions_open ON sessions (org, quiet_since, changed_at)
+    WHERE changed_at IS NOT NULL AND ended_at IS NULL;
+ALTER TABLE jobs ADD COLUMN lane BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN alone BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN follow_up_until BIGINT;
+DROP INDEX jobs_by_due;
+CREATE INDEX jobs_in_turn ON jobs (org, lane, due_at);
+CREATE INDEX jobs_alone ON jobs (due_at) WHERE alone = 1;
+ALTER TABLE dispatchers ADD COLUMN failure TEXT;
+ALTER TABLE dispatchers ADD COLUMN answered_at BIGINT;
 CREATE INDEX sessions_by_start ON sessions (org, started_at, id, agent_id, environment, ended_at);
 
 DROP INDEX events_by_time;
@@ -132,6 +150,17 @@ def _pack_events(tx: Transaction) -> None:
             reported = time.monotonic()
 
 
+def _mend_times(tx: Transaction) -> None:
+    """Format 1 believed any date, and counted quiet time from a session's last event."""
+    tx.run(
+        "UPDATE sessions SET last_event_at = COALESCE((SELECT MAX(ts) FROM events"
+        " WHERE session = sessions.id AND ts <= :latest), :now) WHERE last_event_at > :latest",
+        now=tx.now,
+        latest=tx.now + MAX_CLOCK_LEAD,
+    )
+    tx.run("UPDATE sessions SET quiet_since = last_event_at WHERE changed_at IS NOT NULL")
+
+
 def _pack_session(tx: Transaction, key: int) -> None:
     ids = [n for (n,) in tx.all("SELECT id FROM unpacked_events WHERE session = :key", key=key)]
     sql = (
@@ -166,4 +195,4 @@ def _find_failures(tx: Transaction) -> None:
                 tx.insert("failures", "evaluation, key, org", [(after, key, org) for key in errors])
 
 
-STEP = (_TABLES, _find_failures, _pack_events, "DROP TABLE unpacked_events")
+STEP = (_TABLES, _find_failures, _pack_events, _mend_times, "DROP TABLE unpacked_events")
