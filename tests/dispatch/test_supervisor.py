@@ -138,3 +138,30 @@ runpy.run_module("evaluator", run_name="__main__")
     done = run(sys.executable, "-c", code, "score", tmp_path / "big.jsonl", check=False)
     assert done.returncode == 1
     assert len(done.stderr.splitlines()) == 1 and "`evaluator ingest`" in done.stderr
+
+
+def test_dispatch_scores_the_rest_after_hangs_and_crashes(cli, monkeypatch):
+    for name, value in {"REQUEST_TIMEOUT_MS": 1000, "MAX_ATTEMPTS": 1, "SETTLE_SECS": 0}.items():
+        monkeypatch.setenv(f"EVALUATOR_{name}", str(value))
+    guilty = [f"sleep-{n}" for n in range(8)] + ["exit"]
+    names = guilty + [f"slow-{n}" for n in range(12)]
+    Path("in.jsonl").write_bytes(ndjson(line for name in names for line in ended(name)))
+    cli("ingest", "in.jsonl")
+    cli("dispatch", "--drain", "--app", UNRULY)
+    rows = {row["session_id"]: row for row in cli("evals", "--json").json["evaluations"]}
+    assert len(rows) == len(names) and sorted(errors(rows)) == sorted(guilty)
+
+
+def test_score_tries_a_passing_fault_again_but_not_for_long(score):
+    Path("judge.py").write_text(
+        "from evaluator import EvalResponse\n"
+        "seen = []\n"
+        "def app(request):\n"
+        "    seen.append(request.session_id)\n"
+        "    if request.session_id == 'mends' and seen.count('mends') > 1:\n"
+        "        return EvalResponse({'j': 1})\n"
+        "    return EvalResponse({'k': 1}, errors={'j': 'HTTP 429'}, retry=True)"
+    )
+    rows = score("judge:app", ["mends", "down"])
+    assert (rows["mends"]["scores"], rows["mends"]["attempt_count"]) == ({"j": 1}, 2)
+    assert (rows["down"]["errors"], rows["down"]["attempt_count"]) == ({"j": "HTTP 429"}, 3)
