@@ -1,6 +1,7 @@
 """Evaluate sessions with no store: the dispatcher's rules, with little of its patience."""
 
 import heapq
+import random
 import uuid
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -58,6 +59,7 @@ def evaluate_all(
     later: list[tuple[int, int, _Task]] = []
     suspects: deque[_Task] = deque()  # Interrupted calls. Only the first is in flight.
     sent = sent_bytes = 0
+    ids = random.Random()  # uuid4 makes a system call, and each one costs a switch of threads.
 
     def send(task: _Task) -> None:
         def on_answer(answer: Answer | Result, duration_ms: int) -> None:
@@ -74,7 +76,8 @@ def evaluate_all(
         return sent <= workers or (sent < workers + _AHEAD and sent_bytes < _AHEAD_BYTES)
 
     while True:
-        while has_room():
+        is_caught_up = answers.empty()  # Sending in bursts saves switches too.
+        while is_caught_up and has_room():
             task = heapq.heappop(later)[2] if later and later[0][0] <= now() else next(unsent, None)
             if task is None:
                 break
@@ -98,12 +101,14 @@ def evaluate_all(
             continue
         sent, sent_bytes = sent - 1, sent_bytes - len(task.body)
         outcome = _outcome(answer, task.progress.poll_path)
-        rules = patient if getattr(outcome, "partial", None) else once
+        rules = patient if isinstance(outcome, Transient) and outcome.partial else once
         decision = decide(task.progress, outcome, now(), rules, config, 0)
-        decision = getattr(decision, "partial", None) or decision  # There is no following up here.
+        if not isinstance(decision, Result) and decision.partial:  # There is no following up here.
+            decision = decision.partial
         if isinstance(decision, Result):
             decision.duration_ms = duration_ms
-            row = decision.row(str(uuid.uuid4()), *task.header[:3], task.created_at, now())
+            row_id = str(uuid.UUID(int=ids.getrandbits(128), version=4))
+            row = decision.row(row_id, *task.header[:3], task.created_at, now())
             yield task.position, row
         else:
             task.progress = decision.progress
