@@ -5,7 +5,8 @@ transcript can do. The blocks of an earlier generation stay while a job still ha
 """
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ..db import Row, Transaction, chunks
@@ -31,6 +32,9 @@ class Record(NamedTuple):
         return joined(self.pieces)
 
 
+_record: Callable[[Row], Record] = partial(tuple.__new__, Record)  # Twice as fast as `_make`.
+
+
 def block_rows(session: int, generation: int, records: Sequence[Record]) -> list[Row]:
     return [
         (session, generation, block[0].id, block[-1].id, pack(block))
@@ -44,7 +48,7 @@ def load(tx: Transaction, generations: Mapping[int, int]) -> dict[int, list[Reco
     sql = "SELECT session, first_id, generation, data FROM payloads WHERE session IN :keys"
     for session, _, generation, data in sorted(tx.all(sql, keys=list(found))):
         if generation == generations[session]:
-            found[session] += map(Record._make, unpack(data))
+            found[session] += map(_record, unpack(data))
     return found
 
 
@@ -59,7 +63,7 @@ def pick(tx: Transaction, session: int, ids: Collection[int]) -> Iterator[Record
         if any(first <= number <= last for number in wanted):
             sql = f"SELECT data {source} AND first_id = :first"
             for (data,) in tx.all(sql, session=session, first=first):
-                records = map(Record._make, unpack(data))
+                records = map(_record, unpack(data))
                 yield from (record for record in records if record.id in wanted)
 
 
