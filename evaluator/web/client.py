@@ -5,6 +5,7 @@ Any of those could hand the token to a stranger.
 """
 
 import os
+import selectors
 import socket
 import ssl
 import time
@@ -22,6 +23,8 @@ from .messages import Response
 # OpenSSL's codes for a certificate that no known CA signed, and for one that breaks RFC 5280.
 _UNKNOWN_ISSUER = (2, 18, 19, 20, 21)
 _NOT_STRICT = range(78, 95)
+# These take one system call, where the default selector takes four.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 def check_url(url: str, name: str, keep_query: bool = False) -> str:
@@ -160,11 +163,9 @@ def _take_open(idle: list[socket.socket]) -> socket.socket | None:
     """A kept connection with nothing to read. One that has anything was closed by the server."""
     with suppress(IndexError):
         while link := idle.pop():
-            link.setblocking(False)
-            with suppress(OSError):
-                try:
-                    link.recv(1)
-                except (BlockingIOError, ssl.SSLWantReadError):
+            with _Selector() as selector:
+                selector.register(link, selectors.EVENT_READ)
+                if not selector.select(0):
                     return link
             link.close()
     return None
