@@ -53,7 +53,9 @@ class Blame(Generic[T]):
             return allowed
         return 0 if self.needs_probe else free
 
-    def called(self, call: T, session: int, attempt: Attempt, *, had_company: bool) -> None:
+    def called(
+        self, call: T, session: int, attempt: Attempt, *, had_company: bool, is_trial: bool
+    ) -> None:
         outcome, sign = attempt
         if sign is Sign.WORKS:
             self.failure = None
@@ -68,8 +70,8 @@ class Blame(Generic[T]):
             self.settled.append((call, Undelivered(outcome.cause, alone=True)))
         elif sign not in _FAILURES + _REFUSALS:
             self.settled.append((call, outcome))
-        elif self.hold and self.needs_sample:
-            self.settled.append((call, Undelivered(self.hold)))
+        elif is_trial or (self.hold and self.needs_sample):
+            self.settled.append((call, Undelivered(self.hold or self.failure or "")))
         else:
             self._failed_sessions.add(session)
             self.in_doubt.append((call, outcome))

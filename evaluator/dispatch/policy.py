@@ -116,7 +116,7 @@ def decide(
     """The result, or when to go on. `jitter` is a random number in 0..1."""
     if isinstance(outcome, Undelivered):
         alone = int(progress.alone or outcome.alone)
-        return Wait(progress._replace(alone=alone), now, "held", outcome.cause)
+        return Wait(progress._replace(alone=alone), now, "held", outcome.cause or None)
     attempts, failures, poll_path, deadline, alone, follow_up_until = progress
     is_failure = isinstance(outcome, Transient) and outcome.partial is None
     attempts += poll_path is None or is_failure

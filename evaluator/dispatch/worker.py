@@ -1,7 +1,8 @@
 """The dispatcher's loop.
 
 One thread owns the database. Each round, in one transaction, it records what came back, makes
-jobs for due sessions, and claims as many as there are free calls. A pool makes the calls.
+jobs for due sessions, and claims as many as there are free calls. While the evaluator is
+answering within milliseconds it claims some more, so that a commit is shared by many results.
 """
 
 import logging
@@ -9,12 +10,10 @@ import os
 import random
 import secrets
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from ..db import BadData, Database, DatabaseError, Transaction
@@ -23,18 +22,20 @@ from ..settings import Settings
 from ..store import queue, schedule, sessions, status
 from ..store.queue import Job, Step
 from ..store.refresh import catch_up
-from ..threads import Pool
 from ..times import DAY, SECOND
 from ..wire import MAX_REQUEST_BYTES
 from .blame import Blame
 from .delivery import Attempt, Client, Probe, Sign, attempt, examine, is_up, probe
+from .flight import Call, Flight, no_reply
 from .policy import Outcome, Transient, Undelivered, decide, failure, too_large
 from .turns import Turns
 
 log = logging.getLogger(__name__)
 
 _TICK_SECS = 0.1
-_LINGER_SECS = 0.003  # The wait for other calls in flight, so that one commit records them all.
+_FAST_CALL_SECS = 0.05
+_ROUNDS_AHEAD = 12
+_LONGEST_WAIT_SECS = 1  # For a call that was claimed ahead. Its lease must still cover all of it.
 _DOUBT_SECS = 1  # How long a failed call waits to see whether the others in flight fail too.
 _PROBE_RETRY_SECS = 0.5
 _SLOWEST_PROBE_SECS = 5
@@ -51,14 +52,6 @@ class Held(Exception):
     """Draining cannot go on. The work is intact."""
 
 
-@dataclass(eq=False, slots=True)
-class _Call:
-    job: Job | None  # A probe has none.
-    with_sample: bool = False
-    started: float = field(default_factory=time.monotonic)
-    duration_ms: int = 0
-
-
 class Dispatcher:
     def __init__(self, db: Database, client: Client, settings: Settings) -> None:
         self.results: Counter[str] = Counter()
@@ -69,12 +62,9 @@ class Dispatcher:
         self._slots = min(settings.workers * settings.claim_batch, LIST_SIZE)
         self._timeout = settings.request_timeout_ms / 1000
         self._turns = Turns(settings.orgs, round((self._timeout + _LEASE_MARGIN_SECS) * SECOND))
-        self._blame: Blame[_Call] = Blame()
-        self._pool = Pool(4 * self._slots + 4)  # Overdue calls keep their threads for a while.
-        self._replies: deque[tuple[_Call, Any, float]] = deque()
-        self._wake: SimpleQueue[None] = SimpleQueue()
-        self._calls: set[_Call] = set()
-        self._probing = self._draining = False
+        self._blame: Blame[Call] = Blame()
+        self._flight = Flight(self._slots)
+        self._draining = self._is_fast = False
         self._probe_at = self._schedule_at = self._beat_at = 0.0
         self._heard_at = self._answered_at = self._shared_until = 0.0
         self._reported: tuple[str | None, bool] = (None, False)
@@ -83,7 +73,7 @@ class Dispatcher:
     def stop(self) -> None:
         """Finish the calls in flight, or soon release them. Safe in a signal handler."""
         self._stop_at = time.monotonic() + (0 if self._stop_at else _STOP_GRACE_SECS)
-        self._wake.put(None)
+        self._flight.wake()
 
     def run(self, *, drain: bool = False, on_round: Callable[[], None] = lambda: None) -> bool:
         """Until `stop`, or with `drain` until no work is left. Returns whether it drained."""
@@ -97,7 +87,7 @@ class Dispatcher:
                 try:
                     self._round()
                     on_round()
-                    if self._stop_at and not (self._jobs_in_flight() or self._is_undecided()):
+                    if self._stop_at and not (self._flight.jobs or self._is_undecided()):
                         return False
                     if drain and self._is_drained():
                         return True
@@ -117,22 +107,27 @@ class Dispatcher:
 
     def _collect(self) -> None:
         """Start a probe if one is due, then wait a tick at most for replies."""
-        if not self._probing and self._stop_at is None:
+        flight, blame = self._flight, self._blame
+        if not flight.is_probing and self._stop_at is None:
             self._probe_if_due()
-        with suppress(Empty):
-            self._wake.get(timeout=0 if self._blame.settled else _TICK_SECS)
-            if len(self._replies) < len(self._calls):
-                self._wake.get(timeout=_LINGER_SECS)
-        while not self._wake.empty():
-            self._wake.get()
-        while self._replies:
-            self._receive(*self._replies.popleft())
+        finished = list(flight.finished(0 if blame.settled else _TICK_SECS))
+        self._is_fast = bool(finished) and all(
+            call.job and call.finished - call.started < _FAST_CALL_SECS for call in finished
+        )
+        for call in finished:
+            self._receive(call, call.reply, call.finished)
         now = time.monotonic()
+        oldest = next(iter(flight.waiting.copy()), None)
+        if oldest and (self._stop_at or blame.failure or now > oldest.started + _LONGEST_WAIT_SECS):
+            for call in flight.recall_waiting():
+                flight.remove(call)
+                blame.settled.append((call, _NOT_SENT))
+        flight.start_waiting()
         is_stopping = self._stop_at is not None and now >= self._stop_at
-        for call in list(self._calls):
+        for call in list(flight.calls):
             # A probe can be three requests, each with its own deadline.
             if now > call.started + self._timeout * (1 if call.job else 3) + _OVERDUE_SECS:
-                self._receive(call, _no_reply(f"no reply within {self._timeout:g} s"), now)
+                self._receive(call, no_reply(f"no reply within {self._timeout:g} s"), now)
             elif call.job and is_stopping:
                 self._receive(call, Attempt(_STOPPED, Sign.NONE), now)
         self._end_doubt(now)
@@ -142,7 +137,7 @@ class Dispatcher:
         if not blame.in_doubt:
             return
         first = blame.in_doubt[0][0]
-        if not self._calls or now > first.started + first.duration_ms / 1000 + _DOUBT_SECS:
+        if not self._flight.calls or now > first.finished + _DOUBT_SECS:
             blame.give_up_doubt()
         if self._stop_at is not None:
             blame.settled += [(call, _STOPPED) for call, _ in blame.in_doubt]
@@ -158,20 +153,19 @@ class Dispatcher:
                 if has_sample
                 else partial(probe, client)
             )
-        elif now >= self._heard_at + _PING_SECS and not (self._calls or blame.hold):
+        elif now >= self._heard_at + _PING_SECS and not (self._flight.calls or blame.hold):
             has_sample, task = False, lambda: None if is_up(client) else probe(client)
         else:
             return
-        self._probing = True
-        self._start(_Call(None, has_sample), task)
+        self._flight.add(Call(None, task, has_sample))
 
-    def _receive(self, call: _Call, reply: Any, finished: float) -> None:
-        if call not in self._calls:
+    def _receive(self, call: Call, reply: Any, finished: float) -> None:
+        had_company = self._flight.jobs > 1
+        if not self._flight.remove(call):
             return
-        if self._jobs_in_flight() > 1:
+        if had_company:
             self._shared_until = time.monotonic()
-        self._calls.remove(call)
-        self._heard_at, call.duration_ms = finished, round((finished - call.started) * 1000)
+        self._heard_at = call.finished = finished
         if call.job is None:
             outcome = getattr(reply, "outcome", None)  # Only a probe that broke down has one.
             self._probed(call, Probe(hold=outcome.cause) if outcome else reply)
@@ -181,13 +175,15 @@ class Dispatcher:
         if reply.sign not in (Sign.NONE, Sign.SILENT, Sign.DROPPED, Sign.UNREACHABLE):
             self._answered_at = finished
         had_company = call.started < self._shared_until
-        self._blame.called(call, call.job.session.key, reply, had_company=had_company)
+        self._blame.called(
+            call, call.job.session.key, reply, had_company=had_company, is_trial=call.is_trial
+        )
         if self._blame.hold and reply.sign is Sign.WORKS:
             self._probe_at = 0
 
-    def _probed(self, call: _Call, found: Probe | None) -> None:
+    def _probed(self, call: Call, found: Probe | None) -> None:
         """None is a ping that was answered."""
-        self._probing, blame, held_for = False, self._blame, self._blame.hold
+        blame, held_for = self._blame, self._blame.hold
         if found is None or found.hold is None or found.fails_all:
             self._answered_at = time.monotonic()
         if found is None:
@@ -209,9 +205,11 @@ class Dispatcher:
 
     def _round(self) -> None:
         now, blame = time.monotonic(), self._blame
-        in_flight = self._jobs_in_flight()
-        is_exclusive = any(call.job and call.job.progress.alone for call in self._calls)
-        free = 0 if self._stop_at or is_exclusive else blame.allowance(self._slots - in_flight)
+        in_flight = self._flight.jobs
+        is_exclusive = any(call.job and call.job.progress.alone for call in self._flight.calls)
+        ahead = _ROUNDS_AHEAD * (self._slots - 1) if self._is_fast and not blame.failure else 0
+        room = max(min(self._slots + ahead, LIST_SIZE) - in_flight, 0)
+        free = 0 if self._stop_at or is_exclusive else blame.allowance(room)
         if any(isinstance(it, Undelivered) and it.alone for _, it in blame.settled):
             self._turns.expect_suspects()
         scheduling = now >= self._schedule_at
@@ -242,6 +240,7 @@ class Dispatcher:
             self._reported = blame.hold, bool(blame.failure)
         for job in jobs:
             self._send(job, bodies.get(job.session.key, b""))
+        self._flight.start_waiting()
 
     def _record_singly(self) -> None:
         """A reply that the database refuses becomes its session's error, and blocks no other."""
@@ -253,16 +252,16 @@ class Dispatcher:
                 self._record(settled[-1][0], failure("the database refuses a value in the reply"))
             settled.pop()
 
-    def _record(self, call: _Call, outcome: Outcome) -> None:
+    def _record(self, call: Call, outcome: Outcome) -> None:
         with self._db.write() as tx:
             results = queue.record(tx, [self._step(tx, call, outcome)])
         self.results.update(result.status for result in results)
 
-    def _step(self, tx: Transaction, call: _Call, outcome: Outcome) -> Step:
+    def _step(self, tx: Transaction, call: Call, outcome: Outcome) -> Step:
         assert call.job
         config, jitter = self._blame.config, random.random()
         decision = decide(call.job.progress, outcome, tx.now, self._settings, config, jitter)
-        return Step(call.job, decision, call.duration_ms)
+        return Step(call.job, decision, max(round((call.finished - call.started) * 1000), 0))
 
     def _beat(self, tx: Transaction) -> None:
         ago = round((time.monotonic() - self._answered_at) * SECOND)
@@ -275,35 +274,18 @@ class Dispatcher:
     def _send(self, job: Job, body: bytes) -> None:
         if job.lease.abandoned:  # This counts, so that a job that kills its dispatcher stops.
             lost = Transient("a dispatcher died or stalled during the call")
-            self._blame.settled.append((_Call(job), lost))
+            self._blame.settled.append((Call(job), lost))
         elif body or job.progress.poll_path:
-            self._start(_Call(job), partial(attempt, self._client, body, job.progress.poll_path))
+            task = partial(attempt, self._client, body, job.progress.poll_path)
+            self._flight.add(Call(job, task, is_trial=bool(self._blame.hold)))
         else:
-            self._blame.settled.append((_Call(job), too_large(job.session.size)))
-
-    def _start(self, call: _Call, task: Callable[[], object]) -> None:
-        def run() -> None:
-            try:
-                reply = task() if call in self._calls else None
-            except BaseException as error:
-                log.exception("a call failed unexpectedly")
-                reply = _no_reply(f"the call raised {type(error).__name__}")
-            is_first = not self._replies
-            self._replies.append((call, reply, time.monotonic()))
-            if is_first or len(self._replies) >= len(self._calls):  # Each wake costs a switch.
-                self._wake.put(None)
-
-        self._calls.add(call)
-        self._pool.submit(run)
-
-    def _jobs_in_flight(self) -> int:
-        return len(self._calls) - self._probing
+            self._blame.settled.append((Call(job), too_large(job.session.size)))
 
     def _is_undecided(self) -> bool:
         return bool(self._blame.settled or self._blame.in_doubt)
 
     def _is_drained(self) -> bool:
-        if self._calls or self._is_undecided():
+        if self._flight.calls or self._is_undecided():
             return False
         if self._blame.failed_probes >= _DRAIN_PROBES:
             raise Held(self._blame.hold)
@@ -321,10 +303,7 @@ class Dispatcher:
 
 
 _STOPPED = Undelivered("the dispatcher was stopped during the call")
-
-
-def _no_reply(cause: str) -> Attempt:
-    return Attempt(Transient(cause), Sign.SILENT)
+_NOT_SENT = Undelivered("")
 
 
 def _bodies(tx: Transaction, jobs: list[Job]) -> dict[int, bytes]:

@@ -107,7 +107,8 @@ def record(tx: Transaction, steps: Sequence[Step]) -> list[Result]:
             continue
         changes = {"due_at": decision.due_at, "last_error": decision.error, "leased": 0}
         _QUEUE.update(tx, job.lease, **changes, **decision.progress._asdict())
-        if not (decision.outcome == "pending" and job.progress.poll_path):  # That is no attempt.
+        # A poll that is still pending is no attempt, and nor is a call that was never made.
+        if decision.error or (decision.outcome == "pending" and not job.progress.poll_path):
             ids = (job.session.key, job.lease.id, job.lease.fence, job.session.org)
             attempts.append((*ids, tx.now, decision.outcome, decision.error, duration_ms))
     tx.insert("attempts", "session, job, fence, org, at, outcome, detail, duration_ms", attempts)
