@@ -36,12 +36,14 @@ def pack(records: Iterable[tuple[Any, ...]]) -> bytes:
     if len(lines) > len(texts):
         number_of = {piece: number for number, piece in enumerate(dict.fromkeys(lines))}
         lines, numbers = list(number_of), [[number_of[piece] for piece in it] for it in texts]
-    return zlib.compress("\n".join([dumps([*columns, numbers]), *lines]).encode(), 1)
+    return zlib.compress(
+        "\n".join([dumps([*columns, numbers]), *lines]).encode(errors="surrogatepass"), 1
+    )
 
 
 def unpack(data: bytes) -> Iterator[tuple[Any, ...]]:
     """The records again. They share their pieces, so a repeated history takes no more memory."""
-    head, *pieces = zlib.decompress(data).decode().split("\n")
+    head, *pieces = zlib.decompress(data).decode(errors="surrogatepass").split("\n")
     *columns, numbers = json.loads(head)
     if numbers is None:
         return zip(*columns, zip(pieces), strict=True)

@@ -1,16 +1,13 @@
 """Spans as they arrived, by trace. A session's events are worked out from them, again and again."""
 
-import json
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from operator import attrgetter
 
 from ..db import Transaction, chunks
 from ..ingest.otlp import session_of
-from ..jsontext import dumps
 from ..times import HOUR, SECOND
 from ..trace.spans import Span
-from .packing import cut, joined, pack, unpack
+from .span_packing import pack_spans, unpack_spans
 
 Loaded = dict[int, list[Span]]  # All the spans of some traces, by each one's key.
 
@@ -19,7 +16,6 @@ _ROOT_WAIT = 5 * SECOND
 _WAIT_PER_SPAN = SECOND // 1000
 # The spans that make a trace a session can come after its others, but not this long after.
 _KEEP_WITHOUT_SESSION = HOUR
-_fields = attrgetter(*Span.__dataclass_fields__)
 
 
 def add(tx: Transaction, org: str, arrived: Mapping[str, list[Span]], keys: "array[int]") -> Loaded:
@@ -35,7 +31,7 @@ def add(tx: Transaction, org: str, arrived: Mapping[str, list[Span]], keys: "arr
             loaded[key] = spans
         has_root = any(not span.parent_id for span in spans)
         due_at = tx.now + (0 if has_root else _ROOT_WAIT + stored * _WAIT_PER_SPAN)
-        blocks.append((key, stored, _packed(spans)))
+        blocks.append((key, stored, pack_spans(spans)))
         updates.append({"key": key, "count": stored + len(spans), "now": tx.now, "due": due_at})
         keys.append(key)
     tx.insert("spans", "trace, position, data", blocks)
@@ -63,7 +59,7 @@ def assign(tx: Transaction, org: str, due: int, most: int, loaded: Loaded) -> se
         spans = loaded[key]
         if len(spans) < stored:  # Some were sent twice.
             tx.run("DELETE FROM spans WHERE trace = :key", key=key)
-            tx.insert("spans", "trace, position, data", [(key, 0, _packed(spans))])
+            tx.insert("spans", "trace, position, data", [(key, 0, pack_spans(spans))])
         name = session_of(spans)
         affected |= {before, name}
         updates.append({"key": key, "name": name, "count": len(spans)})
@@ -105,13 +101,9 @@ def _load(tx: Transaction, keys: list[int], loaded: Loaded) -> None:
     sql = "SELECT trace, data FROM spans WHERE trace IN :keys ORDER BY trace, position"
     for chunk in chunks(list(missing)):
         for key, data in tx.all(sql, keys=chunk):
-            missing[key] += [Span(*json.loads(joined(pieces))) for (pieces,) in unpack(data)]
+            missing[key] += unpack_spans(data)
     loaded.update({key: _distinct(spans) for key, spans in missing.items()})
 
 
 def _distinct(spans: Iterable[Span]) -> list[Span]:
     return list({span.span_id: span for span in spans}.values())
-
-
-def _packed(spans: list[Span]) -> bytes:
-    return pack((cut(dumps(_fields(span))),) for span in spans)
