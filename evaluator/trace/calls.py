@@ -12,7 +12,7 @@ from .failure import INTERRUPTIONS, error_of, failure_of
 from .lifecycle import agent_of
 from .messages import arguments_of
 from .pairing import Identity, Waiting
-from .payloads import amount, outcome_of, string
+from .payloads import amount, outcome_of
 
 PAUSED, CANCELLED = "paused", "cancelled"
 
@@ -62,9 +62,9 @@ def duration_of(opening: AgentEvent | None, closing: AgentEvent) -> float | None
 
 
 def identity_of(event: AgentEvent, root: str, id_field: str, name_field: str = "") -> Identity:
-    call_id = event.payload.get(id_field)
-    known_id = str(call_id) if call_id not in (None, "") else None
-    return agent_of(event, root), known_id, string(event.payload, name_field)
+    call_id, name = event.payload.get(id_field), event.payload.get(name_field)
+    known_id = None if call_id is None else str(call_id) or None
+    return agent_of(event, root), known_id, name if type(name) is str and name else None
 
 
 def tool_calls_of(events: Sequence[AgentEvent], root: str) -> tuple[list[ToolCall], list[ToolCall]]:

@@ -6,6 +6,7 @@ from ..jsontext import readable
 
 Payload = dict[str, Any]
 
+_NUMBERS = (int, float)
 ENVELOPE = frozenset({"timestamp", "session_id", "agent_id", "environment", "type"})
 
 
@@ -25,7 +26,7 @@ def first(payload: Payload, names: tuple[str, ...]) -> Any:
 def amount(payload: Payload, name: str) -> float | None:
     """A count, duration or price, if the field holds a believable one."""
     value: Any = payload.get(name)
-    return value if type(value) in (int, float) and 0 <= value < 1e12 else None
+    return value if type(value) in _NUMBERS and 0 <= value < 1e12 else None
 
 
 def as_text(value: Any) -> str:
