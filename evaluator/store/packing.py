@@ -18,15 +18,15 @@ from ..jsontext import dumps
 
 Pieces = Sequence[str]
 
-_CUT = "role"
+CUT = "role"
 _LEAST_TO_CUT = 1000
 
 
 def cut(text: str) -> Pieces:
-    return text.split(_CUT) if len(text) > _LEAST_TO_CUT else (text,)
+    return text.split(CUT) if len(text) > _LEAST_TO_CUT else (text,)
 
 
-joined = _CUT.join
+joined = CUT.join
 
 
 def pack(records: Iterable[tuple[Any, ...]]) -> bytes:
@@ -39,6 +39,11 @@ def pack(records: Iterable[tuple[Any, ...]]) -> bytes:
     return zlib.compress(
         "\n".join([dumps([*columns, numbers]), *lines]).encode(errors="surrogatepass"), 1
     )
+
+
+def pieces_in(data: bytes) -> Pieces:
+    """The distinct pieces, at a fraction of the cost of `unpack`."""
+    return zlib.decompress(data).decode().split("\n")[1:]
 
 
 def unpack(data: bytes) -> Iterator[tuple[Any, ...]]:

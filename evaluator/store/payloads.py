@@ -67,6 +67,20 @@ def pick(tx: Transaction, session: int, ids: Collection[int]) -> Iterator[Record
                 yield from (record for record in records if record.id in wanted)
 
 
+def blocks(tx: Transaction, keys: Sequence[int]) -> Iterator[tuple[int, bytes]]:
+    """The sessions' current blocks, still packed. A large one is fetched only in its turn."""
+    listing = (
+        "SELECT session, generation, first_id, CASE WHEN LENGTH(data) < 16384 THEN data END"
+        " FROM payloads WHERE session IN :keys"
+        " AND generation = (SELECT generation FROM sessions WHERE id = session)"
+    )
+    one = "SELECT data FROM payloads WHERE session = :key AND generation = :g AND first_id = :first"
+    for chunk in chunks(keys, 100):
+        for key, generation, first, small in tx.all(listing, keys=list(chunk)):
+            for (data,) in [(small,)] if small else tx.all(one, key=key, g=generation, first=first):
+                yield key, data
+
+
 def replace(tx: Transaction, session: int, generation: int, records: Sequence[Record]) -> None:
     """Make these the session's only blocks, apart from those that a job has pinned."""
     tx.run(
