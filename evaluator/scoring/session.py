@@ -8,11 +8,10 @@ from ..trace.calls import ToolCall, tool_calls_of
 from ..trace.conversation import Message, Said, messages_of, turns_of, unread_in
 from ..trace.failure import FAILURES, INTERRUPTIONS
 from ..trace.lifecycle import Ending, agent_of, ending_of
+from ..trace.metadata import metadata_of
 from ..trace.model_calls import ModelCall, model_calls_of
-from ..trace.payloads import ENVELOPE, outcome_of, string
+from ..trace.payloads import outcome_of, string
 from ..wire import AgentEvent, EvalRequest
-
-_START_FIELDS = ENVELOPE | {"goal", "parent_id"}
 
 
 class Unscored(Exception):
@@ -155,10 +154,7 @@ class Session:
     @cached_property
     def metadata(self) -> dict[str, Any]:
         """A transcript's other fields, or the custom fields of the root's `agent_start`."""
-        fields = {name: value for name, value in self._start.items() if name not in _START_FIELDS}
-        if isinstance(fields.get("metadata"), dict):
-            fields.update(fields.pop("metadata"))
-        return fields
+        return metadata_of(self._start)
 
     @cached_property
     def _ending(self) -> Ending[AgentEvent]:

@@ -11,7 +11,7 @@ from . import changes, traces
 from .sessions import find
 
 # Every table with a `session` column, but for `tags` and `jobs`, which need their own statements.
-SESSION_TABLES = ("evaluations", "attempts", "events", "payloads", "calls")
+SESSION_TABLES = ("evaluations", "attempts", "events", "payloads", "calls", "metadata")
 _BATCH = 200
 
 

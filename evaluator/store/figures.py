@@ -1,4 +1,4 @@
-"""The numbers of a session's calls, worked out from the whole of it as its scorers see it."""
+"""A session's calls and metadata, worked out from the whole of it as its scorers see it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -11,22 +11,26 @@ from ..trace.model_calls import TOKEN_KINDS, model_calls_of
 from ..trace.payloads import amount
 from ..trace.tally import Tally
 from ..wire import AgentEvent
+from . import metadata
 
 _COLUMNS = f"session, number, kind, name, outcome, duration_ms, cost_usd, {', '.join(TOKEN_KINDS)}"
 _NO_TOKENS = (None,) * len(TOKEN_KINDS)
 
 
-def add(tx: Transaction, sessions: Iterable[tuple[int, Header, list[AgentEvent]]]) -> None:
-    rows = [
-        (key, number, *call)
-        for key, header, events in sessions
-        for number, call in enumerate(_calls(events, header.agent_id))
-    ]
-    tx.insert("calls", _COLUMNS, rows)
+def add(
+    tx: Transaction, org: str, sessions: Iterable[tuple[int, Header, list[AgentEvent]]]
+) -> None:
+    calls, fields = [], []
+    for key, header, events in sessions:
+        calls += [(key, n, *call) for n, call in enumerate(_calls(events, header.agent_id))]
+        fields += metadata.rows(org, key, events, header.agent_id)
+    tx.insert("calls", _COLUMNS, calls)
+    tx.insert("metadata", metadata.COLUMNS, fields)
 
 
 def remove(tx: Transaction, keys: list[int]) -> None:
     tx.run("DELETE FROM calls WHERE session IN :keys", keys=keys)
+    tx.run("DELETE FROM metadata WHERE session IN :keys", keys=keys)
 
 
 def tally(tx: Transaction, keys: Sequence[int]) -> Tally:

@@ -122,7 +122,7 @@ def _store(
         row for it in changed for row in payloads.block_rows(it.key, it.generation, it.records())
     ]
     tx.insert("payloads", payloads.BLOCK_COLUMNS, blocks)
-    figures.add(tx, ((it.key, it.header, _as_sent(it.fresh)) for it in whole))
+    figures.add(tx, org, ((it.key, it.header, _as_sent(it.fresh)) for it in whole))
     refresh.mark(tx, org, grown)
     intake.added += sum(len(change.fresh) for change in changed)
     intake.sessions.extend(change.key for change in touched if change.key)

@@ -126,7 +126,9 @@ def _rebuild(tx: Transaction, org: str, sessions: list[Change], bundles: dict[st
     for change, records in kept:
         payloads.replace(tx, change.key, change.generation, records + change.records())
     figures.remove(tx, list(stored))
-    figures.add(tx, ((it.key, it.summary.header(it.name), _events(it, old)) for it, old in kept))
+    figures.add(
+        tx, org, ((it.key, it.summary.header(it.name), _events(it, old)) for it, old in kept)
+    )
     return sum(len(change.fresh) for change in changed)
 
 

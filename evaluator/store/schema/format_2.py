@@ -112,6 +112,15 @@ CREATE TABLE calls (
     PRIMARY KEY (session, number)
 ) {clustered};
 
+CREATE TABLE metadata (
+    org TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    session BIGINT NOT NULL,
+    PRIMARY KEY (org, name, value, session)
+) {clustered};
+CREATE INDEX metadata_by_session ON metadata (session);
+
 ALTER TABLE evaluations ADD COLUMN errors TEXT;
 CREATE INDEX evaluations_incomplete
     ON evaluations (org, completed_at, id, latest, status, agent_id, environment, session)
