@@ -1,7 +1,7 @@
 """Databases that the last release wrote, opened by this one."""
 
 import json
-import subprocess
+import sys
 
 import pytest
 
@@ -10,11 +10,10 @@ from evaluator.store.filters import Filter
 from evaluator.store.reports.usage import usage
 
 from ..support.data import ended, line, ndjson
-from ..support.processes import EVALUATOR, EXAMPLES, ROOT, run
+from ..support.processes import EVALUATOR, EXAMPLES, Process, last_release, run, wait_for
 
 pytestmark = pytest.mark.delivery
 
-FORMAT_1 = "bdabc2e"
 LATE = [
     line("late", "tool_use", 0.2, tool_name="ledger", input={"note": "Überweisung"}),
     line("late", "tool_result", 0.4, tool_name="ledger", output={"isError": True}),
@@ -24,10 +23,7 @@ LATE = [
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.check_output(["git", "archive", FORMAT_1, "evaluator"], cwd=ROOT)
-    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-    return folder
+    return last_release(tmp_path_factory.mktemp("old"))
 
 
 @pytest.fixture
@@ -69,3 +65,29 @@ def test_old_sessions_gain_the_corrected_figures(old, location):
     with open_store(location).read() as tx:
         ledger = usage(tx, Filter("other"), {}).by("name", "tool")["ledger"]
     assert (ledger.count, ledger.errors) == (1, 1)
+
+
+SLOW_UPGRADE = """
+import time
+from evaluator import cli
+from evaluator.store.schema import format_2
+
+format_2._REPORT_SECS, format_2._SESSIONS_AT_ONCE = 0, 10
+pack = format_2._pack_session
+format_2._pack_session = lambda tx, key: (time.sleep(0.05), pack(tx, key))
+cli.run()
+"""
+
+
+def test_an_upgrade_reports_progress_and_a_kill_loses_nothing(old, location, cli):
+    before = old("export", "late")
+    with Process([sys.executable, "-c", SLOW_UPGRADE, "evals", "--db", location]) as upgrade:
+        wait_for(lambda: "upgrading the database: 20 of" in upgrade.log)
+    assert old("export", "late") == before
+    assert cli("export", "late", "--db", location).json == json.loads(before)
+
+
+def test_old_text_is_not_redacted(old, location, cli):
+    secret = "AKIA" + "IOSFODNN7EXAMPLQ"
+    old("ingest", "-", input=ndjson(ended("keyed", note=secret)).decode())
+    assert secret in cli("export", "keyed", "--db", location).out

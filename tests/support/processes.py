@@ -33,6 +33,14 @@ def environment(**extra):
     return {**inherited, "PYTHONPATH": str(ROOT), **{k: str(v) for k, v in extra.items()}}
 
 
+def last_release(folder):
+    """A folder in which `python -m evaluator` is release 0.1.0, which wrote storage format 1."""
+    (release := folder / "release").mkdir()
+    archive = subprocess.check_output(["git", "archive", "bdabc2e", "evaluator"], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=release, check=True)
+    return release
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
