@@ -23,7 +23,6 @@ from ..store import queue, schedule, sessions, status
 from ..store.queue import Job, Step
 from ..store.refresh import catch_up
 from ..times import DAY, SECOND
-from ..wire import MAX_REQUEST_BYTES
 from .blame import Blame
 from .delivery import Attempt, Client, Probe, Sign, attempt, examine, is_up, probe
 from .flight import Call, Flight, no_reply
@@ -307,11 +306,6 @@ _NOT_SENT = Undelivered("")
 
 
 def _bodies(tx: Transaction, jobs: list[Job]) -> dict[int, bytes]:
-    """By session, for the jobs that will POST. One far over the limit is not worth loading."""
-    posts = [
-        job.session
-        for job in jobs
-        if not (job.lease.abandoned or job.progress.poll_path)
-        and job.session.size <= 4 * MAX_REQUEST_BYTES
-    ]
-    return sessions.export(tx, posts) if posts else {}
+    """By session, for the jobs that will POST."""
+    posts = [job.session for job in jobs if not (job.lease.abandoned or job.progress.poll_path)]
+    return sessions.requests_to_send(tx, posts) if posts else {}

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..trace.events import Bundle, Event, Header, Item, Problem, request_bytes
+from ..trace.events import Bundle, Event, Header, Item, Problem
+from ..trace.history import request_to_send
 from ..trace.lifecycle import LIFECYCLE_TYPES
 from ..trace.merge import merge
 from ..trace.running_summary import RunningSummary
@@ -47,7 +48,7 @@ class Gathered:
                 numbers = range(1, len(events) + 1)
             header = summary.header(session_id)
             rows = [(e.ts, n, e.type, e.text) for n, e in zip(numbers, events, strict=True)]
-            yield header, request_bytes(header, rows)
+            yield header, request_to_send(header, summary.size, rows.copy)
 
     def _add(self, item: Event | Bundle) -> None:
         self._sessions.setdefault(item.session_id, []).append(item)

@@ -13,7 +13,7 @@ from ..trace.failure import error_of
 from ..trace.running_summary import RunningSummary
 from .lanes import lane_of
 from .packing import cut
-from .payloads import Record
+from .payloads import Record, as_record
 
 MAX_CLOCK_LEAD = DAY
 _EVENT_COLUMNS = "org, session, id, ts, type, agent_id, environment, is_error, digest, from_spans"
@@ -51,7 +51,7 @@ class Change:
     header: Header = field(init=False)
 
     def records(self) -> list[Record]:
-        return [Record(it.ts, it.id, it.type, cut(it.text)) for it in self.fresh]
+        return [as_record((it.ts, it.id, it.type, cut(it.text))) for it in self.fresh]
 
 
 def begin(tx: Transaction, org: str, names: Sequence[str]) -> list[Change]:

@@ -18,7 +18,7 @@ from .packing import cut
 from .payloads import Record
 
 # One transaction's worth: enough to share the cost of an fsync, and too little to block anyone.
-_BATCH_EVENTS = 4000
+_BATCH_EVENTS = 8000
 _BATCH_BYTES = 4 * 1024 * 1024
 _BATCH_SPANS = 1000
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..db import Row, Transaction, chunks
 from ..times import from_micros
-from ..trace.history import without_repeats
+from ..trace.history import EventRow, Repeats
 from ..wire import AgentEvent
 from .packing import Pieces, joined, pack, unpack
 
@@ -32,7 +32,7 @@ class Record(NamedTuple):
         return joined(self.pieces)
 
 
-_record: Callable[[Row], Record] = partial(tuple.__new__, Record)  # Twice as fast as `_make`.
+as_record: Callable[[Row], Record] = partial(tuple.__new__, Record)  # Twice as fast as `_make`.
 
 
 def block_rows(session: int, generation: int, records: Sequence[Record]) -> list[Row]:
@@ -48,7 +48,7 @@ def load(tx: Transaction, generations: Mapping[int, int]) -> dict[int, list[Reco
     sql = "SELECT session, first_id, generation, data FROM payloads WHERE session IN :keys"
     for session, _, generation, data in sorted(tx.all(sql, keys=list(found))):
         if generation == generations[session]:
-            found[session] += map(_record, unpack(data))
+            found[session] += map(as_record, unpack(data))
     return found
 
 
@@ -63,7 +63,7 @@ def pick(tx: Transaction, session: int, ids: Collection[int]) -> Iterator[Record
         if any(first <= number <= last for number in wanted):
             sql = f"SELECT data {source} AND first_id = :first"
             for (data,) in tx.all(sql, session=session, first=first):
-                records = map(_record, unpack(data))
+                records = map(as_record, unpack(data))
                 yield from (record for record in records if record.id in wanted)
 
 
@@ -94,8 +94,18 @@ def replace(tx: Transaction, session: int, generation: int, records: Sequence[Re
 
 def as_events(records: Iterable[Record]) -> list[AgentEvent]:
     """In the session's order, and without repeated history, which can be most of its size."""
-    events = (
-        AgentEvent(it.id, from_micros(it.ts), it.type, json.loads(it.text))
-        for it in sorted(records)
-    )
-    return list(without_repeats(events))
+    trim = Repeats().trim
+    return [
+        AgentEvent(number, from_micros(ts), kind, trim(kind, json.loads(text)))
+        for ts, number, kind, text in as_rows(records)
+    ]
+
+
+def as_rows(records: Iterable[Record]) -> Iterator[EventRow]:
+    """In the session's order."""
+    return ((ts, number, kind, joined(pieces)) for ts, number, kind, pieces in sorted(records))
+
+
+def packed_size(tx: Transaction, session: int, generation: int) -> int:
+    sql = "SELECT SUM(LENGTH(data)) FROM payloads WHERE session = :key AND generation = :it"
+    return int(tx.all(sql, key=session, it=generation)[0][0] or 0)

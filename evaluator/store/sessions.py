@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ..db import Row, Transaction
 from ..text import shorten, storable
 from ..times import format_time
 from ..trace.events import Header, request_bytes
+from ..trace.history import request_to_send
+from ..wire import MAX_REQUEST_BYTES
 from . import evaluations, payloads
 from .filters import Filter, Page
-from .packing import joined
+from .payloads import Record, as_rows
 from .results import Json
 from .where import Where, any_row, distinct
 
@@ -52,18 +55,27 @@ def find(tx: Transaction, org: str, session_id: str, *, lock: bool = False) -> S
 
 
 def export(tx: Transaction, sessions: Sequence[Snapshot]) -> dict[int, bytes]:
-    """The exact bytes that an evaluator is sent for each session, by its key."""
-    stored = payloads.load(tx, {session.key: session.generation for session in sessions})
-    return {
-        it.key: request_bytes(
-            it.header,
-            [
-                (ts, n, kind, joined(text))
-                for ts, n, kind, text in sorted(stored[it.key][: it.event_count])
-            ],
-        )
+    """Each session's whole request, by its key."""
+    return {it.key: request_bytes(it.header, as_rows(its)) for it, its in _pinned(tx, sessions)}
+
+
+def requests_to_send(tx: Transaction, sessions: Sequence[Snapshot]) -> dict[int, bytes]:
+    """By key. A session that is over the limit even when compressed is left out."""
+    loadable = [
+        it
         for it in sessions
+        if it.size <= MAX_REQUEST_BYTES
+        or payloads.packed_size(tx, it.key, it.generation) <= MAX_REQUEST_BYTES
+    ]
+    return {
+        it.key: request_to_send(it.header, it.size, partial(as_rows, its))
+        for it, its in _pinned(tx, loadable)
     }
+
+
+def _pinned(tx: Transaction, sessions: Sequence[Snapshot]) -> list[tuple[Snapshot, list[Record]]]:
+    stored = payloads.load(tx, {session.key: session.generation for session in sessions})
+    return [(session, stored[session.key][: session.event_count]) for session in sessions]
 
 
 def list_sessions(

@@ -1,27 +1,56 @@
 """Model requests without the history that an earlier request has sent already."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator
 
-from ..wire import AgentEvent
-from .lifecycle import agent_of
+from ..jsontext import dumps
+from ..wire import MAX_REQUEST_BYTES
+from .events import Header, request_bytes
 from .payloads import Payload
 
+EventRow = tuple[int, int, str, str]  # An event's time, id, type and payload text.
 
-def without_repeats(events: Iterable[AgentEvent]) -> Iterator[AgentEvent]:
-    """Each request that grew loses the messages, prompt and tools of its agent's last one.
+
+class Repeats:
+    """Takes the messages, prompt and tools of an agent's last request out of a longer one.
 
     `repeated_messages` says how many were left out. The conversation reads the same.
     """
-    last_sent: dict[str, Payload] = {}
-    for event in events:
-        if event.event_type == "model_request" and type(event.payload.get("messages")) is list:
-            agent = agent_of(event, "")
-            before, last_sent[agent] = last_sent.get(agent), event.payload
-            if before and len(before["messages"]) < len(event.payload["messages"]):
-                event = AgentEvent(
-                    event.id, event.ts, event.event_type, _news(event.payload, before)
-                )
-        yield event
+
+    def __init__(self) -> None:
+        self._last_sent: dict[str, Payload] = {}
+
+    def trim(self, event_type: str, payload: Payload) -> Payload:
+        if event_type != "model_request" or type(payload.get("messages")) is not list:
+            return payload
+        agent = str(payload.get("agent_id"))
+        before, self._last_sent[agent] = self._last_sent.get(agent), payload
+        if before and len(before["messages"]) < len(payload["messages"]):
+            return _news(payload, before)
+        return payload
+
+
+def request_to_send(header: Header, size: int, rows: Callable[[], Iterable[EventRow]]) -> bytes:
+    """The whole request or, if that is over the limit, one without its repeated history.
+
+    `size` is that of the payloads' stored text. Its escapes are up to three times their UTF-8.
+    """
+    if (
+        size <= 3 * MAX_REQUEST_BYTES
+        and len(body := request_bytes(header, rows())) <= MAX_REQUEST_BYTES
+    ):
+        return body
+    return request_bytes(header, _trimmed(rows()))
+
+
+def _trimmed(rows: Iterable[EventRow]) -> Iterator[EventRow]:
+    repeats = Repeats()
+    for ts, number, kind, text in rows:
+        if kind == "model_request":
+            whole = json.loads(text)
+            if (news := repeats.trim(kind, whole)) is not whole:
+                text = dumps(news)
+        yield ts, number, kind, text
 
 
 def _news(request: Payload, before: Payload) -> Payload:

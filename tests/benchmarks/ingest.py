@@ -5,13 +5,24 @@ import sys
 
 from evaluator.web.client import HttpClient
 
-from ..support.processes import EVALUATOR, run, serving
+from ..support.data import ndjson, tau_bench_as_events
+from ..support.processes import EVALUATOR, last_release, run, serving
 from .harness import Row, medians, peak_mib, rate, seconds, write_sessions
 
 EVENTS = 400_000
 
 
+def sizes(folder):
+    log, db = folder / "tau-bench.jsonl", folder / "tau-bench.db"
+    log.write_bytes(ndjson(tau_bench_as_events()))
+    run(*EVALUATOR, "ingest", log, "--db", db)
+    stored, given = db.stat().st_size / 2**20, log.stat().st_size / 2**20
+    name = "tau-bench as event lines, stored"
+    return Row(name, f"{stored:.1f} MiB", f"the input {given:.1f} MiB", stored / given, at_most=0.2)
+
+
 def measure(folder):
+    yield sizes(folder)
     large = write_sessions(folder / "large.jsonl", EVENTS // 20)
     small = write_sessions(folder / "small.jsonl", EVENTS // 200)
     lines = large.read_bytes().splitlines(keepends=True)
@@ -29,15 +40,28 @@ def measure(folder):
             return seconds(send)
 
     bare_loop = (sys.executable, "-m", "tests.benchmarks.peers.bare_ingest", large)
-    command, bare, http = (
+    release = last_release(folder)
+    command, bare, http, before = (
         EVENTS / took
         for took in medians(
             lambda: seconds(lambda: run(*EVALUATOR, "ingest", large, "--db", next(files))),
             lambda: seconds(lambda: run(*bare_loop, next(files))),
             by_http,
+            lambda: seconds(
+                lambda: run(
+                    *EVALUATOR,
+                    "ingest",
+                    large,
+                    "--db",
+                    next(files),
+                    cwd=release,
+                    env={"PYTHONPATH": ""},
+                )
+            ),
         )
     )
-    yield Row("Ingest, events", rate(command), f"bare loop {rate(bare)}", command / bare, 0.6)
+    yield Row("Ingest, events", rate(command), f"bare loop {rate(bare)}", command / bare)
+    yield Row("Ingest, events", rate(command), f"0.1.0 {rate(before)}", command / before, 0.8)
     yield Row(
         "Ingest over HTTP, events", rate(http), f"command {rate(command)}", http / command, 0.8
     )

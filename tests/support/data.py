@@ -8,6 +8,8 @@ from evaluator.store.intake import ingest
 from evaluator.store.refresh import catch_up
 from evaluator.times import SECOND, format_time
 
+from .processes import SHARED
+
 START = 1_790_000_000 * SECOND
 WORDS = "order parcel refund invoice depot account ticket report delay status policy update".split()  # noqa: SIM905
 
@@ -73,6 +75,31 @@ def realistic(session_id, count, second=0, words=WORDS):
     return [
         line(session_id, kind, second + index * 0.05 + rng.random() / 100, **names, **more)
         for index, (kind, more) in enumerate(steps)
+    ]
+
+
+def logged(session_id, messages):
+    """An OpenAI chat as an SDK logs it: each request has the whole history."""
+    steps = [("agent_start", {})]
+    for at, message in enumerate(messages):
+        if message["role"] == "assistant":
+            steps.append(("model_request", {"model": "m-1", "messages": messages[:at]}))
+            steps.append(("model_response", {"model": "m-1", "content": message["content"]}))
+        for call in message.get("tool_calls") or ():
+            named = {"tool_name": call["function"]["name"], "tool_call_id": call["id"]}
+            steps.append(("tool_use", {**named, "input": call["function"]["arguments"]}))
+        if message["role"] == "tool":
+            result = {"tool_call_id": message["tool_call_id"], "output": message["content"]}
+            steps.append(("tool_result", result))
+    steps.append(("agent_end", {"outcome": "success"}))
+    return [line(session_id, kind, at / 7, **more) for at, (kind, more) in enumerate(steps)]
+
+
+def tau_bench_as_events():
+    (path,) = (SHARED / "tau-bench").glob("*.json")
+    runs = json.loads(path.read_bytes())
+    return [
+        event for number, it in enumerate(runs) for event in logged(f"tau-{number}", it["traj"])
     ]
 
 
