@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from operator import attrgetter
 
@@ -11,7 +10,7 @@ from ..trace.spans import Span
 from .packing import cut, joined, pack, unpack
 
 _LONG = 200
-_fields = attrgetter(*Span.__dataclass_fields__)
+_head = attrgetter("trace_id", "span_id", "parent_id", "name", "start", "end", "error")
 
 
 def pack_spans(spans: Sequence[Span]) -> bytes:
@@ -25,8 +24,11 @@ def pack_spans(spans: Sequence[Span]) -> bytes:
             for name, value in span.attributes.items()
             if type(value) is str and len(value) > _LONG and "\n" not in value
         }
-        rest = replace(span, attributes=span.attributes | dict.fromkeys(long), resource={})
-        pieces = [dumps(_fields(rest)), resource_texts[id(span.resource)]]
+        short = span.attributes | dict.fromkeys(long)
+        pieces = [
+            dumps((*_head(span), short, span.events, None, span.scope)),
+            resource_texts[id(span.resource)],
+        ]
         for its in long.values():
             pieces += its
         records.append(({name: len(its) for name, its in long.items()}, pieces))

@@ -90,8 +90,9 @@ def _count(value: Any) -> int | None:
 def _held(fields: Attributes, names: Names) -> Any:
     if (value := first(fields, names)) is not None:
         return parsed(value)
+    every_name = " ".join(fields)  # One search of this spares most spans a walk for each name.
     for name in names:
-        if messages := unflattened(fields, name):
+        if name in every_name and (messages := unflattened(fields, name)):
             return [_flat_message(message) for message in messages]
     return None
 
