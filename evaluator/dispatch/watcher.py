@@ -5,10 +5,12 @@ import os
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 
 from ..db import Database, DatabaseError, chunks
-from ..ingest.files import files_under, read_file
+from ..ingest.files import files_under
+from ..ingest.tail import Bookmark, Tail
 from ..settings import SettingError
 from ..store import watched
 from ..store.intake import ingest
@@ -19,10 +21,11 @@ log = logging.getLogger(__name__)
 
 _POLL_SECS = 0.5
 _RETRY_SECS = 30
+_MOST_ALIKE = 8  # How many files that start with the same line a new one is compared with.
 
 
 class Watcher:
-    """Reads each file under `paths` once, and again only if it changes. They need not exist yet."""
+    """Reads what is new in the files under `paths`, which need not exist yet."""
 
     def __init__(self, db: Database, org: str, paths: Sequence[str]) -> None:
         if "-" in paths:
@@ -31,10 +34,11 @@ class Watcher:
         self._org = org
         self._paths = [os.path.abspath(path) for path in paths]
         self._retry_at: dict[str, float] = {}
+        self._unfinished: dict[str, tuple[float, int]] = {}  # When to say so, and the line.
         with db.read() as tx:
             mine = tuple(storable(os.path.join(path, "")) for path in self._paths)
-            stamps = watched.stamps(tx, org).items()
-        self._read = {path: stamp for path, stamp in stamps if f"{path}{os.sep}".startswith(mine)}
+            marks = watched.bookmarks(tx, org).items()
+        self._read = {path: mark for path, mark in marks if f"{path}{os.sep}".startswith(mine)}
         for path in paths:
             if not os.path.exists(path):
                 log.warning("%s does not exist yet; waiting for it", path)
@@ -67,20 +71,58 @@ class Watcher:
         new = [
             path
             for path, stamp in present.items()
-            if self._read.get(storable(path)) != stamp and not self._is_resting(path)
+            if self._mark(path).stamp != stamp and not self._is_resting(path)
         ]
+        moved = self._by_first_line({*gone, *map(storable, new)}) if new else {}
         for paths in chunks(new, 200):
             if stopped.is_set():
                 return
-            items = chain(*(read_file(path, self._report, only_json=True) for path in paths))
+            tails = [
+                Tail(it, present[it], partial(self._find, it, present[it], moved), self._report)
+                for it in paths
+            ]
+            items = chain(*tails)
             ingest(self._db, self._org, items, self._report)
-            self._remember(
-                {storable(p): present[p] for p in paths if not self._is_resting(p)}, set()
-            )
+            self._finish(tails)
         if gone:
             self._remember({}, gone)
+        for path, (due, line) in list(self._unfinished.items()):
+            if due <= time.monotonic():
+                log.warning("%s:%s: the line is unfinished; waiting for the rest", path, line)
+                del self._unfinished[path]
 
-    def _remember(self, read: dict[str, str], gone: set[str]) -> None:
+    def _mark(self, path: str) -> Bookmark:
+        return self._read.get(storable(path), Bookmark())
+
+    def _by_first_line(self, changed: set[str]) -> dict[str, list[Bookmark]]:
+        """The bookmarks that another file may go on from, having been renamed or copied.
+
+        Different chats can start alike, so a chat's is free only once its own file has lost it.
+        """
+        found: dict[str, list[Bookmark]] = {}
+        for path, mark in self._read.items():
+            if not mark.chat or (path in changed and not _still_holds(path, mark)):
+                found.setdefault(mark.head, []).append(mark)
+        return found
+
+    def _find(
+        self, path: str, stamp: str, moved: dict[str, list[Bookmark]], head: str
+    ) -> list[Bookmark]:
+        own = self._mark(path)
+        others = [it for it in moved.get(head, [])[-_MOST_ALIKE:] if it is not own]
+        if own.stamp.partition(" ")[0] == stamp.partition(" ")[0]:
+            own = own._replace(offset=0, line=1)  # With the same size, it was edited in place.
+        return [own, *others]
+
+    def _finish(self, tails: list[Tail]) -> None:
+        for it in tails:
+            self._unfinished.pop(it.path, None)
+            if it.unfinished_line:
+                self._unfinished[it.path] = time.monotonic() + _RETRY_SECS, it.unfinished_line
+        read = {storable(it.path): it.bookmark for it in tails if not self._is_resting(it.path)}
+        self._remember(read, set())
+
+    def _remember(self, read: dict[str, Bookmark], gone: set[str]) -> None:
         with self._db.write() as tx:
             watched.remember(tx, self._org, read, gone)
         self._read.update(read)
@@ -95,3 +137,11 @@ class Watcher:
 
     def _is_resting(self, path: str) -> bool:
         return time.monotonic() < self._retry_at.get(path, 0)
+
+
+def _still_holds(path: str, mark: Bookmark) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return mark.is_in(file)
+    except OSError:
+        return False

@@ -62,9 +62,11 @@ class Copies:
     """Counts the identical lines of one file or body, among the latest different ones.
 
     With a clock of whole seconds and no id, nine retries in a row are nine identical lines.
+    `earlier` counts a line's copies before the point where this reading began.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: Callable[[str], int] = lambda text: 0) -> None:
+        self._earlier = earlier
         self._recent: dict[int, int] = {}
         self._older: dict[int, int] = {}
 
@@ -78,7 +80,7 @@ class Copies:
         if len(self._recent) == _LINES_REMEMBERED:
             self._older, self._recent = self._recent, {}
         key = hash(event.text)
-        event.copy = self._recent.get(key) or self._older.get(key, 0)
+        event.copy = self._recent.get(key) or self._older.get(key) or self._earlier(event.text)
         self._recent[key] = event.copy + 1
         return event
 

@@ -18,6 +18,8 @@ from .records import read_stream
 
 Report = Callable[[Problem], None]
 
+_HEAD = 512
+_GZIP_START = b"\x1f\x8b"
 _DATA_NAME = re.compile(r"\.(?:jsonl?|ndjson|pb|binpb|protobuf)(?:\.gz)?$", re.IGNORECASE).search
 _JSON_START = re.compile(r'[\s\[]*\{\s*"').match
 # OTLP's first tag is also a line feed, but its other tags are bytes that no JSON text holds.
@@ -57,19 +59,29 @@ def read_file(path: str, report: Report, *, only_json: bool = False) -> Iterator
         with ExitStack() as stack:
             source = sys.stdin.fileno() if path == "-" else path
             raw: Any = stack.enter_context(open(source, "rb", closefd=path != "-"))
-            if raw.peek(2).startswith(b"\x1f\x8b"):
+            if raw.peek(2).startswith(_GZIP_START):
                 raw = stack.enter_context(gzip.open(raw))
-            head = raw.peek(512)[:512]
-            encoding = json.detect_encoding(head)
-            if only_json and not (_DATA_NAME(path) or _JSON_START(head.decode(encoding, "ignore"))):
+            head = raw.peek(_HEAD)[:_HEAD]
+            if only_json and not _is_data(path, head):
                 return
             if _PROTOBUF_START(head):
                 yield from _read_protobuf(raw.read(MAX_BODY_BYTES + 1), name, report)
             else:
-                text = io.TextIOWrapper(raw, encoding, "surrogateescape")
+                text = io.TextIOWrapper(raw, json.detect_encoding(head), "surrogateescape")
                 yield from read_stream(text, name, report)
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         report(Problem(name, getattr(error, "strerror", None) or str(error)))
+
+
+def is_json_text(path: str, start: bytes) -> bool:
+    """Whether a file with these first bytes is data, in plain UTF-8."""
+    head = start[:_HEAD]
+    is_binary = head.startswith(_GZIP_START) or _PROTOBUF_START(head)
+    return not is_binary and json.detect_encoding(head).startswith("utf-8") and _is_data(path, head)
+
+
+def _is_data(path: str, head: bytes) -> bool:
+    return bool(_DATA_NAME(path) or _JSON_START(head.decode(json.detect_encoding(head), "ignore")))
 
 
 def _read_protobuf(body: bytes, name: str, report: Report) -> Iterator[Item]:

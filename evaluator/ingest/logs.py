@@ -43,15 +43,23 @@ class _Conversation:
 
 
 class Logs:
-    """The conversations of one file, which are whole only at its end."""
+    """The conversations of one file, which are whole only at its end.
 
-    def __init__(self) -> None:
+    Messages that name no session get `default_id`, or without that an id from their content.
+    """
+
+    def __init__(self, default_id: str | None = None) -> None:
+        self._default_id = default_id
         self._conversations: dict[str | None, _Conversation] = {}
         self._current: _Conversation | None = None
         self._claude_lines: set[tuple[str, str]] = set()
         self._codex_model: str | None = None
         self._codex_total: Any = None
         self._codex_reply: Payload = {}
+
+    @property
+    def has_conversations(self) -> bool:
+        return bool(self._conversations)
 
     def take(self, line: Payload, place: str) -> bool:
         """Keep the line if it belongs to a log."""
@@ -91,7 +99,8 @@ class Logs:
         key = None if session_id in (None, "") else str(session_id)
         if key or not self._current:
             if key not in self._conversations:
-                record = {"session_id": session_id, **fields} if key else fields
+                name = session_id if key else self._default_id
+                record = fields if name is None else {"session_id": name, **fields}
                 self._conversations[key] = _Conversation(form, record)
             self._current = self._conversations[key]
         return self._current

@@ -25,13 +25,23 @@ _UNKNOWN = (
 )
 _MAX_HELD_PROBLEMS = 1000
 # A list of records, or an object that goes on in an indented line.
-_IS_DOCUMENT = re.compile(
+is_document = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*[\[{]|\{(?:\r?\n|.*[\[{,] ?\r?\n[ \t]))"
 ).match
 
 
-def read_stream(stream: IO[str], name: str, report: Report) -> Iterator[Item]:
-    """A file's items. One that holds nothing of a known form gets one problem, not one a line."""
+def read_stream(
+    stream: IO[str],
+    name: str,
+    report: Report,
+    first_line: int = 1,
+    logs: Logs | None = None,
+    copies: Copies | None = None,
+) -> Iterator[Item]:
+    """A file's items. One that holds nothing of a known form gets one problem, not one a line.
+
+    The last three arguments are for going on from an earlier reading.
+    """
     held: list[Problem] = []
     unnamed = 0
 
@@ -54,8 +64,9 @@ def read_stream(stream: IO[str], name: str, report: Report) -> Iterator[Item]:
         held.clear()
         unnamed = 0
 
-    reader = _Reader(f"{name}:", hold)
-    for item in reader.scan(stream, name):
+    reader = _Reader(f"{name}:", hold, logs or Logs(), copies or Copies())
+    reader.knows_form = first_line > 1
+    for item in reader.scan(stream, name, first_line):
         if held:
             release()
         yield item
@@ -69,8 +80,8 @@ def read_stream(stream: IO[str], name: str, report: Report) -> Iterator[Item]:
 
 def read_body(body: bytes, report: Report) -> Iterator[Item]:
     """The items of a request's body. Unless it is one document, each line stands alone."""
-    reader = _Reader("line ", report)
-    if _IS_DOCUMENT(body):
+    reader = _Reader("line ", report, Logs(), Copies())
+    if is_document(body):
         return reader.scan(io.TextIOWrapper(io.BytesIO(body), "utf-8", "surrogateescape"), "body")
     return reader.split(body)
 
@@ -78,15 +89,15 @@ def read_body(body: bytes, report: Report) -> Iterator[Item]:
 class _Reader:
     """Reads one file or body. `prefix` and a line's number make a place."""
 
-    def __init__(self, prefix: str, report: Report) -> None:
+    def __init__(self, prefix: str, report: Report, logs: Logs, copies: Copies) -> None:
         self.knows_form = False
         self._prefix = prefix
         self._report = report
-        self._logs = Logs()
-        self._numbered = Copies().numbered
+        self._logs = logs
+        self._numbered = copies.numbered
 
-    def scan(self, stream: IO[str], name: str) -> Iterator[Item]:
-        scanner = Scanner(stream, is_row, self._refuse)
+    def scan(self, stream: IO[str], name: str, first_line: int = 1) -> Iterator[Item]:
+        scanner = Scanner(stream, is_row, self._refuse, first_line)
         for record, source in scanner:
             try:
                 if type(record) is dict and record.keys() >= _EVENT_KEYS:

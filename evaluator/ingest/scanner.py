@@ -42,6 +42,7 @@ class Scanner:
         stream: IO[str],
         keeps_list: Callable[[Any], bool],
         report: Callable[[int, str], None],
+        first_line: int = 1,
     ) -> None:
         self._stream = stream
         self._keeps_list = keeps_list
@@ -49,7 +50,7 @@ class Scanner:
         self._text = ""
         self._start = 0  # Of the current record.
         self._in_list = 0  # Its number in the list that holds it, if one does.
-        self._counted, self._line = 0, 1
+        self._counted, self._line = 0, first_line
 
     @property
     def line(self) -> int:

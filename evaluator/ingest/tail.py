@@ -1,0 +1,157 @@
+"""Go on reading a file of lines from where the last reading stopped.
+
+A file is known by its content, not its name or inode, so every kind of rotation looks alike.
+"""
+
+import hashlib
+import io
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import IO, Any, NamedTuple
+
+from ..jsontext import decode, storable_json
+from ..trace.events import Item, Problem
+from .event_lines import Copies
+from .files import Report, is_json_text, read_file
+from .logs import Logs
+from .records import is_document, read_stream
+from .scanner import MAX_RECORD_CHARS
+
+_SAMPLE = 4096
+_CHUNK = 64 * 1024
+_LOOK_BACK_FOR_COPIES = 4 * 1024 * 1024
+
+
+class Bookmark(NamedTuple):
+    """A file that is read whole has only a `stamp`, which changes when the file does."""
+
+    stamp: str = ""
+    head: str = ""  # A digest of the first line.
+    end: int = 0  # How many bytes have been read.
+    tail: str = ""  # A digest of the last of them.
+    offset: int = 0  # Where to go on. It stays before a conversation, which is only read whole.
+    line: int = 1  # The line that `offset` is in.
+    chat: str = ""  # The session of the messages that name none.
+
+    def is_in(self, file: IO[bytes]) -> bool:
+        return self.end > 0 and (self.head, self.tail) == (_head(file), _tail(file, self.end))
+
+
+class Tail:
+    """One reading of a file. Once it has been iterated, `bookmark` says where it stopped.
+
+    `find` gives the bookmarks that this file may continue, given the digest of its first line.
+    """
+
+    def __init__(
+        self, path: str, stamp: str, find: Callable[[str], list[Bookmark]], report: Report
+    ) -> None:
+        self.path = path
+        self.bookmark = Bookmark(stamp)
+        self.unfinished_line: int | None = None
+        self._find = find
+        self._report = report
+
+    def __iter__(self) -> Iterator[Item]:
+        if not os.path.isfile(self.path):
+            return
+        try:
+            with open(self.path, "rb") as file:
+                if _has_lines(self.path, file.read(_CHUNK)):
+                    yield from self._read(file)
+                else:
+                    yield from read_file(self.path, self._report, only_json=True)
+        except OSError as error:
+            self._report(Problem(self.path, error.strerror or str(error)))
+
+    def _read(self, file: IO[bytes]) -> Iterator[Item]:
+        stamp, head, size = self.bookmark.stamp, _head(file), file.seek(0, os.SEEK_END)
+        last = next((it for it in self._find(head) if it.is_in(file)), Bookmark())
+        end = _end_of_whole_lines(file, last.offset, size)
+        mark = last._replace(stamp=stamp, head=head, end=end, tail=_tail(file, end))
+        chat = last.chat or f"chat-{_digest(os.fsencode(f'{self.path} {stamp}'))}"
+        earlier = cache(lambda: _lines_before(file, last.offset))
+        logs, copies = Logs(chat), Copies(lambda text: earlier()[text])
+        part = _Part(file, last.offset, end)
+        text = io.TextIOWrapper(io.BufferedReader(part, _CHUNK), "utf-8", "surrogateescape")
+        yield from read_stream(text, self.path, self._report, last.line, logs, copies)
+        if logs.has_conversations:
+            self.bookmark = mark._replace(chat=chat)
+        elif part.at == end:  # Otherwise it was cut short meanwhile.
+            self.bookmark = mark._replace(offset=end, line=last.line + part.newlines)
+        if end < size:
+            self.unfinished_line = last.line + part.newlines
+
+
+class _Part(io.RawIOBase):
+    """A range of a file's bytes. Others may move the file's position between reads."""
+
+    def __init__(self, file: IO[bytes], start: int, end: int) -> None:
+        self.at, self.newlines = start, 0
+        self._file, self._end = file, end
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = _between(self._file, self.at, min(self.at + len(buffer), self._end))
+        buffer[: len(data)] = data
+        self.at += len(data)
+        self.newlines += data.count(b"\n")
+        return len(data)
+
+
+def _has_lines(path: str, start: bytes) -> bool:
+    return is_json_text(path, start) and (
+        not is_document(start) or _is_whole(start.partition(b"\n")[0])
+    )
+
+
+def _end_of_whole_lines(file: IO[bytes], start: int, size: int) -> int:
+    """A last line needs no line break, if it is whole without one."""
+    for stop in range(size, start, -_CHUNK):
+        if size - stop > MAX_RECORD_CHARS:
+            return size  # The scanner refuses it.
+        begin = max(stop - _CHUNK, start)
+        if (found := _between(file, begin, stop).rfind(b"\n")) >= 0:
+            start = begin + found + 1
+            break
+    return size if _is_whole(_between(file, start, size)) else start
+
+
+def _is_whole(line: bytes) -> bool:
+    text = line.decode("utf-8-sig", "replace").strip()
+    try:
+        return not text or (text[0] in "{[" and decode(text)[1] > 0 and text[-1] in "}]")
+    except ValueError:
+        return False
+
+
+def _lines_before(file: IO[bytes], offset: int) -> Counter[str]:
+    """The latest lines, spelled as their events are."""
+    before = _between(file, max(offset - _LOOK_BACK_FOR_COPIES, 0), offset)
+    lines = Counter(it.strip(" \t\r\ufeff") for it in before.decode(errors="replace").split("\n"))
+    for line in [it for it in lines if not it.isascii()]:
+        with suppress(ValueError):
+            lines[storable_json(decode(line)[0])] += lines[line]
+    return lines
+
+
+def _head(file: IO[bytes]) -> str:
+    return _digest(_between(file, 0, _SAMPLE).partition(b"\n")[0].rstrip())
+
+
+def _tail(file: IO[bytes], end: int) -> str:
+    return _digest(_between(file, max(end - _SAMPLE, 0), end))
+
+
+def _between(file: IO[bytes], start: int, end: int) -> bytes:
+    file.seek(start)
+    return file.read(max(end - start, 0))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
