@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from evaluator.ingest import gather, read_paths
-from evaluator.store import erasure, events, filters, sessions, where
+from evaluator.store import erasure, events, filter_values, sessions, where
 from evaluator.store.evaluations import list_evaluations
 from evaluator.store.filters import Filter, FilterError, ScoreRange
 from evaluator.store.intake import ingest
@@ -190,7 +190,7 @@ def test_trends_use_the_time_when_sessions_ran(populated, either_plan):
     rows = [it for it in results(populated, latest=True) if int(it["session_id"][1:]) >= 50]
     with populated.read() as tx:
         found = scores.trends(
-            tx, replace(EVERYTHING, since=START + 50 * 900 * SECOND), ["rare"], "agent_id"
+            tx, replace(EVERYTHING, started_from=START + 50 * 900 * SECOND), ["rare"], "agent_id"
         )
     assert found.buckets.start + found.buckets.count * found.buckets.size < START + 4 * DAY
     assert found.versions == [(START + 200 * 900 * SECOND, "2")]
@@ -313,7 +313,7 @@ def test_removal_leaves_no_trace_and_spares_the_rest(db):
 
 
 def test_score_filters():
-    assert filters.parse_scores(["a:b,c:..1, d:-1.5..", "e:.."]) == [
+    assert filter_values.parse_scores(["a:b,c:..1, d:-1.5..", "e:.."], "score") == [
         ("a:b,c", None, 1),
         ("d", -1.5, None),
         ("e", None, None),
@@ -325,4 +325,4 @@ def test_score_filters():
 )
 def test_an_unreadable_score_filter_is_refused(text):
     with pytest.raises(FilterError):
-        filters.parse_scores([text])
+        filter_values.parse_scores([text], "score")

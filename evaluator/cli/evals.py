@@ -9,7 +9,7 @@ from .listings import Rows
 
 
 def define(parser: Parser) -> None:
-    listings.add_filters(parser, "evaluated")
+    listings.add_filters(parser)
     listings.add_paging(parser, 50)
     parser.add_argument("--aggregate", action="store_true", help="statistics over every match")
     parser.add_argument("--history", action="store_true", help="earlier results too")
@@ -20,7 +20,7 @@ def define(parser: Parser) -> None:
     command.runs(
         parser,
         evals,
-        "evals --since 1h --score tool_reliability:..0.8",
+        "evals --scored-since 1h --score tool_reliability:..0.8",
         "evals --since 24h --aggregate",
     )
 

@@ -3,22 +3,38 @@
 import sys
 
 from ..store import sessions
-from . import command, terminal
-from .command import Arguments, Parser
+from . import command, listings, terminal
+from .command import Arguments, Parser, UsageError
+from .listings import Rows
 
 
 def define(parser: Parser) -> None:
-    parser.add_argument("ids", nargs="+", metavar="ID", help="several give one line each")
+    parser.add_argument("ids", nargs="*", metavar="ID", help="session ids; or use filters")
+    parser.add_argument("--all", action="store_true", help="every session")
+    listings.add_filters(parser)
     command.add_json_option(parser)
     command.add_store_options(parser)
-    command.runs(parser, export, "export run-001 > run-001.json")
+    command.runs(
+        parser,
+        export,
+        "export run-001 > run-001.json",
+        "export --since 7d --score task_completion:..0.5 > bad-runs.jsonl",
+    )
 
 
 def export(arguments: Arguments) -> None:
-    ending = "\n" if len(arguments.ids) > 1 or sys.stdout.isatty() else ""
-    db = command.store(arguments)
-    for session_id in arguments.ids:
+    if bool(arguments.ids) == (arguments.all or listings.has_filters(arguments)):
+        raise UsageError("give either session ids, or filters (or --all)")
+    ending = b"" if len(arguments.ids) == 1 and not sys.stdout.isatty() else b"\n"
+    wanted, db = listings.read_filter(arguments), command.store(arguments)
+    names = arguments.ids or (
+        it["session_id"] for it in Rows(db, sessions.list_sessions, wanted, None)
+    )
+    body = None
+    for session_id in names:
         with db.read() as tx:
             session = sessions.find(tx, arguments.org, session_id)
             body = sessions.export(tx, [session])[session.key]
-        terminal.write_bytes(body + ending.encode())
+        terminal.write_bytes(body + ending)
+    if body is None:
+        terminal.warn("No sessions match.")

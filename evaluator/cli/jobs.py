@@ -2,7 +2,8 @@
 
 from ..dispatch import health
 from ..store import schedule, status
-from ..store.filters import Filter, parse_choices
+from ..store.filter_values import parse_choices, require_value
+from ..store.filters import Filter
 from . import command, listings, terminal
 from .command import Arguments, Parser
 from .listings import Rows
@@ -19,6 +20,7 @@ def define(parser: Parser) -> None:
 
 
 def jobs(arguments: Arguments) -> None:
+    require_value("--status", arguments.status)
     statuses = parse_choices(arguments.status, "--status", status.JOB_STATUSES)
     db = command.store(arguments)
     rows = Rows.asked(arguments, db, status.list_jobs, Filter(arguments.org, statuses=statuses))

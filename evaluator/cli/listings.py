@@ -1,64 +1,44 @@
 """The filter and paging options that listings share."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from ..db import Database, Transaction
 from ..db.transaction import LIST_SIZE
 from ..store import filters
-from ..store.filters import STATUSES, Filter, Page
+from ..store.filters import Field, Filter, Page
 from ..store.results import Json
 from . import command, terminal
 from .command import Arguments, Parser
 
 Query = Callable[[Transaction, Filter, int, str | None], Page[Json]]
 
+_FLAGS = [it for it in filters.FIELDS if it.flag]
 
-def add_filters(parser: Parser, time: str) -> None:
-    group = parser.add_argument_group("filters", "All apply. A comma list means any of.")
-    group.add_argument(
-        "--since", metavar="SPAN", help=f"{time} within 15m, 24h, 7d and so on, or all"
-    )
-    group.add_argument(
-        "--from", dest="start", metavar="TIME", help="RFC 3339 or a date; beats --since"
-    )
-    group.add_argument("--to", dest="end", metavar="TIME", help="inclusive")
-    for flag, metavar in (("--env", "NAME"), ("--agent-id", "ID"), ("--session-id", "ID")):
-        group.add_argument(flag, metavar=metavar, action="append", default=[])
-    group.add_argument("--status", action="append", default=[], help=", ".join(STATUSES))
-    group.add_argument(
-        "--score",
-        metavar="KEY:MIN..MAX",
-        action="append",
-        default=[],
-        help="either bound is optional",
-    )
-    group.add_argument("--incomplete", action="store_true", help="a scorer failed")
+
+def add_filters(parser: Parser) -> None:
+    group = parser.add_argument_group("filters", "All apply. A comma list of names means any of.")
+    for it in _FLAGS:
+        if it.metavar:
+            group.add_argument(
+                it.flag, dest=it.flag, action="append", metavar=it.metavar, help=it.help
+            )
+        else:
+            group.add_argument(
+                it.flag, dest=it.flag, action="append_const", const="true", help=it.help
+            )
 
 
 def has_filters(arguments: Arguments) -> bool:
-    names = ("since", "start", "end", "env", "agent_id", "session_id", "status", "score")
-    return arguments.incomplete or any(getattr(arguments, it) not in (None, []) for it in names)
+    return bool(_given(arguments))
 
 
 def read_filter(arguments: Arguments, *, latest: bool = True) -> Filter:
-    times = {"--since": arguments.since, "--from": arguments.start, "--to": arguments.end}
-    for flag, value in times.items():
-        filters.require_value(flag, [] if value is None else [value])
-    filters.require_value("--score", arguments.score)
-    since = filters.parse_since(arguments.since or "all", "--since")
-    end = arguments.end and filters.parse_moment(arguments.end, "--to", end_of_day=True) + 1
-    return Filter(
-        arguments.org,
-        session_ids=filters.parse_names(arguments.session_id),
-        agent_ids=filters.parse_names(arguments.agent_id),
-        environments=filters.parse_names(arguments.env),
-        statuses=filters.parse_choices(arguments.status, "--status", STATUSES),
-        scores=filters.parse_scores(arguments.score),
-        since=filters.parse_moment(arguments.start, "--from") if arguments.start else since,
-        until=end or None,
-        latest=latest,
-        incomplete=arguments.incomplete,
-    )
+    return replace(filters.read(arguments.org, _given(arguments)), latest=latest)
+
+
+def _given(arguments: Arguments) -> list[tuple[Field, str, list[str]]]:
+    return [(it, it.flag, values) for it in _FLAGS if (values := getattr(arguments, it.flag))]
 
 
 def add_paging(parser: Parser, limit: int) -> None:
@@ -107,7 +87,8 @@ class Rows:
 
     def mention_rest(self) -> None:
         if self.cursor:
-            terminal.warn("There are more: raise --limit, or pass --all.")
+            are = "may be" if self._wanted.text else "are"
+            terminal.warn(f"There {are} more: raise --limit, or pass --all.")
 
     def _fetch(self) -> list[Json]:
         size = min(self._left or LIST_SIZE, LIST_SIZE)

@@ -14,7 +14,7 @@ from .listings import Rows
 def define(parser: Parser) -> None:
     parser.add_argument("ids", nargs="*", metavar="ID", help="session ids; or use filters")
     parser.add_argument("--all", action="store_true", help="every session that has a result")
-    listings.add_filters(parser, "last evaluated")
+    listings.add_filters(parser)
     command.add_json_option(parser)
     command.add_store_options(parser)
     command.runs(

@@ -8,7 +8,7 @@ from ..store.filters import Filter
 from ..store.results import Json
 from ..text import format_score, plural
 from . import command, listings, tables, terminal
-from .command import Arguments, Parser
+from .command import Arguments, Parser, UsageError
 from .listings import Rows
 from .tables import clock, status_cell
 from .terminal import BOLD, DIM, RED, YELLOW
@@ -16,7 +16,7 @@ from .terminal import BOLD, DIM, RED, YELLOW
 
 def define(parser: Parser) -> None:
     parser.add_argument("id", nargs="?", metavar="ID", help="show this session in full")
-    listings.add_filters(parser, "last active")
+    listings.add_filters(parser)
     listings.add_paging(parser, 50)
     command.add_json_option(parser)
     command.add_store_options(parser)
@@ -26,6 +26,8 @@ def define(parser: Parser) -> None:
 def list_sessions(arguments: Arguments) -> None:
     wanted, db = listings.read_filter(arguments), command.store(arguments)
     if arguments.id is not None:
+        if listings.has_filters(arguments):
+            raise UsageError("give either a session id or filters")
         show = terminal.print_json if arguments.json else _print_session
         show(_session(db, arguments.org, arguments.id))
         return
@@ -35,7 +37,7 @@ def list_sessions(arguments: Arguments) -> None:
         return
     unscored = {"status": "no result", "scores": None, "error": None}
     if found := [{**(row["latest_evaluation"] or unscored), **row} for row in rows]:
-        tables.print_results(found, "last_event_at")
+        tables.print_results(found, "started_at")
     elif listings.has_filters(arguments):
         terminal.say("No sessions match.")
     else:

@@ -2,13 +2,17 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 from urllib.parse import quote
 
 from ..dispatch.health import HELD, health_of
 from ..jsontext import dumps
-from ..store import evaluations, events, filters, schedule, sessions, status
-from ..store.filters import STATUSES, Filter, Page
+from ..store import evaluations, events, schedule, selection, sessions, status
+from ..store.conditions import EVALUATIONS, EVENTS, JOBS, SESSIONS
+from ..store.filter_values import parse_choices, parse_end
+from ..store.filters import FIELDS, Filter, Page
 from ..store.reports.aggregate import aggregate
 from ..store.results import Json
 from ..web.messages import HttpError, Response, json_response
@@ -19,8 +23,6 @@ MAX_PAGE_BYTES = 16 * 1024 * 1024
 _COPIES = 4  # Of stored text, on its way from a block to a reply.
 _EVENT_BYTES = 1000  # What an event takes beside its payload.
 _PAGING = ("limit", "cursor")
-_COMMON = ("session_id", "agent_id", "environment", "ts_from", "ts_to")
-_EVALUATION_FILTERS = (*_COMMON, "status", "score_filters", "incomplete", "latest_per_session")
 
 
 def health(context: Context) -> Response:
@@ -51,7 +53,7 @@ def summarize_events(context: Context) -> Response:
 
 
 def _events(context: Context, summaries: bool) -> Response:
-    wanted = _filter(context, *_COMMON, "event_type", "errored", "order", *_PAGING)
+    wanted = _filter(context, EVENTS, "order", *_PAGING)
     ascending = context.query.choice("order", "desc", "asc") == "asc"
 
     def whole(row: Json, payload: str) -> str:
@@ -74,18 +76,19 @@ def _events(context: Context, summaries: bool) -> Response:
 
 def agent_ids(context: Context) -> Response:
     with context.db.read() as tx:
-        return json_response(sessions.names(tx, _filter(context).org, "agent_id"))
+        return json_response(sessions.names(tx, _org(context), "agent_id"))
 
 
 def environments(context: Context) -> Response:
     with context.db.read() as tx:
-        return json_response(sessions.names(tx, _filter(context).org, "environment"))
+        return json_response(sessions.names(tx, _org(context), "environment"))
 
 
 def list_sessions(context: Context) -> Response:
-    wanted = _filter(context, *_COMMON, "status", "score_filters", "incomplete", *_PAGING)
+    wanted = _filter(context, SESSIONS, *_PAGING)
     with context.db.read() as tx:
-        return _listing("sessions", sessions.list_sessions(tx, wanted, *_paging(context, 50, 200)))
+        page = sessions.list_sessions(tx, wanted, *_paging(context, 50, 200), "last_event_at")
+    return _listing("sessions", page)
 
 
 def export(context: Context, session_id: str) -> Response:
@@ -119,64 +122,58 @@ def request_evaluation(context: Context, session_id: str) -> bool:
 
 def history(context: Context, session_id: str) -> Response:
     with context.db.read() as tx:
-        session = sessions.find(tx, _filter(context).org, session_id)
+        session = sessions.find(tx, _org(context), session_id)
         return json_response({"evaluations": evaluations.history(tx, session.key)})
 
 
 def list_evaluations(context: Context) -> Response:
-    wanted = _filter(context, *_EVALUATION_FILTERS, *_PAGING, inclusive=True)
+    wanted = _filter(context, EVALUATIONS, *_PAGING, ts_to=parse_end)
     with context.db.read() as tx:
         page = evaluations.list_evaluations(tx, wanted, *_paging(context, 50, 200))
     return _listing("evaluations", page)
 
 
 def aggregate_evaluations(context: Context) -> Response:
-    wanted = _filter(context, *_EVALUATION_FILTERS, inclusive=True)
+    wanted = _filter(context, EVALUATIONS, ts_to=parse_end)
     with context.db.read() as tx:
         return json_response(aggregate(tx, wanted))
 
 
 def score_keys(context: Context) -> Response:
     with context.db.read() as tx:
-        return json_response(evaluations.score_keys(tx, _filter(context).org))
+        return json_response(evaluations.score_keys(tx, _org(context)))
 
 
 def evaluated_environments(context: Context) -> Response:
     with context.db.read() as tx:
-        return json_response(sessions.evaluated_environments(tx, _filter(context).org))
+        return json_response(sessions.evaluated_environments(tx, _org(context)))
 
 
 def list_jobs(context: Context) -> Response:
-    wanted = _filter(context, "status", "session_id", *_PAGING, statuses=status.JOB_STATUSES)
+    statuses = partial(parse_choices, allowed=status.JOB_STATUSES)
+    wanted = _filter(context, JOBS, *_PAGING, status=statuses)
     with context.db.read() as tx:
         return _listing("jobs", status.list_jobs(tx, wanted, *_paging(context, 100, 500)))
 
 
-def _filter(
-    context: Context, *parameters: str, inclusive: bool = False, statuses: Sequence[str] = STATUSES
-) -> Filter:
-    """`inclusive` is whether `ts_to` is."""
-    query = context.query.allow(*parameters)
-    for name in parameters:
-        if name not in (*_PAGING, "order"):
-            filters.require_value(name, query.given.get(name, ()))
-    since, until = query.one("ts_from"), query.one("ts_to")
-    return Filter(
-        context.org,
-        session_ids=filters.parse_names(query.all("session_id")),
-        agent_ids=filters.parse_names(query.all("agent_id")),
-        environments=filters.parse_names(query.all("environment")),
-        event_types=filters.parse_names(query.all("event_type")),
-        statuses=filters.parse_choices(query.all("status"), "status", statuses),
-        scores=filters.parse_scores(query.all("score_filters")),
-        since=filters.parse_moment(since, "ts_from") if since else None,
-        until=filters.parse_moment(until, "ts_to", end_of_day=inclusive) + inclusive
-        if until
-        else None,
-        latest=query.choice("latest_per_session", "false", "true") == "true",
-        errored=query.choice("errored", "false", "true") == "true",
-        incomplete=query.choice("incomplete", "false", "true") == "true",
-    )
+def _filter(context: Context, table: str, *more: str, **parsers: Callable[..., Any]) -> Filter:
+    """A route takes the fields that its table can apply, and reads some with its own `parsers`."""
+    fields = [
+        it._replace(parse=parsers.get(it.api, it.parse))
+        for it in FIELDS
+        if it.api
+        and selection.can_apply(table, it.attribute)
+        # A session has only its latest result, so there is nothing to choose.
+        and (table, it.attribute) != (SESSIONS, "latest")
+    ]
+    query = context.query.allow(*(it.api for it in fields), *more)
+    return context.read_filter((it, it.api, query.given.get(it.api, [])) for it in fields)
+
+
+def _org(context: Context) -> str:
+    """For a route that takes no parameters."""
+    context.query.allow()
+    return context.org
 
 
 def _paging(context: Context, default: int, most: int) -> tuple[int, str]:

@@ -1,12 +1,14 @@
 """One request, with all that a handler needs to answer it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import parse_qs
 
 from ..db import Database
 from ..settings import Settings
+from ..store import filters
+from ..store.filters import Field, Filter
 from ..store.reports.usage import Price
 from ..text import shorten
 from ..web.auth import same_secret
@@ -87,6 +89,14 @@ class Context:
     @cached_property
     def query(self) -> Fields:
         return Fields(self.request.query)
+
+    def read_filter(self, given: Iterable[tuple[Field, str, list[str]]]) -> Filter:
+        """As `filters.read`, but a filter must not reveal what the caller may not read."""
+        used = [(field, name, values) for field, name, values in given if values]
+        for field, _, _ in used:
+            if field.permission:
+                self.caller.require(field.permission)
+        return filters.read(self.org, used)
 
     def read_form(self) -> None:
         """Refuses a POST that another site made the browser send."""

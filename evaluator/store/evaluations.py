@@ -3,9 +3,11 @@
 import json
 
 from ..db import Row, Transaction
-from .filters import Filter, Page, ScoreRange
+from . import selection
+from .conditions import EVALUATIONS
+from .filters import Filter, Page
 from .results import Json, Result
-from .where import Where, distinct
+from .where import distinct
 
 COLUMNS = (
     "e.status, e.scores, e.reasoning, e.summary, e.error, e.version, e.attempt_count,"
@@ -22,40 +24,16 @@ def evaluation_row(row: Row) -> Json:
     return result.row(*identity)
 
 
-def matching(tx: Transaction, wanted: Filter) -> Where:
-    """The conditions on `evaluations e`, where time is `completed_at`."""
-    where = Where("e", wanted.org).source(wanted).window("completed_at", wanted)
-    where.sessions(tx, "session", wanted).any_of("status", wanted.statuses)
-    if wanted.statuses and "done" not in wanted.statuses:
-        where.add("e.status <> 'done'")  # Spelled as its partial index is.
-    if wanted.incomplete:
-        where.add("e.errors IS NOT NULL")
-    if wanted.latest:
-        where.add("e.latest + 0 = 1")  # The sum keeps the index by hour from being chosen.
-    for bounds in wanted.scores:
-        within = score_within(where, bounds)
-        members = f"SELECT c.evaluation FROM scores c WHERE c.org = :org AND {within}"
-        exists = f"SELECT 1 FROM scores c WHERE c.evaluation = e.id AND {within}"
-        where.among(tx, "id", members, exists)
-    return where
-
-
-def score_within(where: Where, bounds: ScoreRange) -> str:
-    """The condition on `scores c`."""
-    tests = zip(("c.key =", "c.value >=", "c.value <="), bounds, strict=True)
-    return " AND ".join(f"{test} {where.bind(value)}" for test, value in tests if value is not None)
-
-
 def list_evaluations(
     tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None
 ) -> Page[Json]:
     select = f"{COLUMNS} FROM evaluations e"
-    page = matching(tx, wanted).page(tx, select, "completed_at", limit, cursor)
+    page = selection.page(tx, EVALUATIONS, wanted, select, "completed_at", limit, cursor)
     return Page([evaluation_row(row) for row in page.rows], page.next_cursor)
 
 
 def count_evaluations(tx: Transaction, wanted: Filter) -> int:
-    where = matching(tx, wanted)
+    where = selection.matching(tx, EVALUATIONS, wanted)
     return int(
         tx.all(f"SELECT COUNT(*) FROM evaluations e WHERE {where}", **where.parameters)[0][0]
     )

@@ -10,10 +10,10 @@ from ..trace.failure import error_of
 from ..trace.one_line import summary_of
 from ..trace.payloads import amount, string
 from ..wire import AgentEvent
-from . import payloads
+from . import payloads, selection
+from .conditions import EVENTS
 from .filters import Filter, Page
 from .results import Json
-from .where import Where
 
 
 class Listed(NamedTuple):
@@ -51,18 +51,12 @@ def list_events(
 def find(
     tx: Transaction, wanted: Filter, limit: int, cursor: str | None, ascending: bool
 ) -> Page[Listed]:
-    where = (
-        Where("v", wanted.org).source(wanted).window("ts", wanted).sessions(tx, "session", wanted)
-    )
-    where.any_of("type", wanted.event_types)
-    if wanted.errored:
-        where.add("v.is_error = 1")
     select = (
         "v.session, (SELECT size FROM sessions s WHERE s.id = v.session),"
         " v.id, (SELECT session_id FROM sessions s WHERE s.id = v.session),"
         " v.agent_id, v.environment, v.type, v.ts FROM events v"
     )
-    page = where.page(tx, select, "ts", limit, cursor, ascending=ascending)
+    page = selection.page(tx, EVENTS, wanted, select, "ts", limit, cursor, ascending=ascending)
     return Page([*map(Listed._make, page.rows)], page.next_cursor)
 
 

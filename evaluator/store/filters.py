@@ -1,48 +1,63 @@
-"""The one filter that the commands, the API and the dashboard share."""
+"""The one filter that the commands, the API and the pages share, and the table of its fields.
 
-import math
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+To add a field, give it an attribute and a row here, and its SQL in `conditions`.
+"""
 
-from ..text import shorten, storable
-from ..times import now, parse_span, parse_time, to_micros
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from . import filter_values as values
+from .filter_values import FilterError, ScoreRange
+
+__all__ = ["FIELDS", "STATUSES", "Field", "Filter", "FilterError", "Page", "ScoreRange", "read"]
 
 T = TypeVar("T")
 
 STATUSES = ("done", "error", "timeout")
-MAX_SCORE_RANGES = 20
-MAX_NAMES = 200
-
-
-class FilterError(ValueError):
-    """A filter that cannot be read. Ignoring it would give a wrong answer."""
-
-
-class ScoreRange(NamedTuple):
-    key: str
-    low: float | None
-    high: float | None
 
 
 @dataclass(frozen=True)
 class Filter:
-    """Any name within a field matches, and all fields apply. `until` is exclusive."""
+    """Any name within a field matches, and all fields apply. Every `until` is exclusive."""
 
     org: str
+
+    # These ask about the session.
     session_ids: Sequence[str] = ()
+    started_from: int | None = None
+    started_until: int | None = None
+    root_agents: Sequence[str] = ()
+    session_environments: Sequence[str] = ()
+    metadata: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    text: str = ""
+    keys: Sequence[int] | None = None  # The sessions that a search for `text` found.
+
+    # These ask about a result. In a list of sessions, that is the latest.
+    statuses: Sequence[str] = ()
+    scores: Sequence[ScoreRange] = ()
+    incomplete: bool = False
+    scored_from: int | None = None
+    scored_until: int | None = None
+    latest: bool = False
+
+    # These ask about the listed row itself, as /v1 does.
     agent_ids: Sequence[str] = ()
     environments: Sequence[str] = ()
-    statuses: Sequence[str] = ()
-    event_types: Sequence[str] = ()
-    scores: Sequence[ScoreRange] = ()
     since: int | None = None
     until: int | None = None
-    latest: bool = False
+    event_types: Sequence[str] = ()
     errored: bool = False
-    incomplete: bool = False
-    """Only results in which a scorer failed."""
+
+    def given(self) -> list[str]:
+        """The attributes that narrow it."""
+        blank = vars(Filter(self.org))
+        return [
+            name
+            for name, value in vars(self).items()
+            if value != blank[name] and (value or blank[name] is None)
+        ]
 
 
 @dataclass
@@ -51,77 +66,71 @@ class Page(Generic[T]):
     next_cursor: str | None
 
 
-def require_value(name: str, values: Iterable[str]) -> None:
-    """An unset shell variable must not select everything."""
-    if any(not value.replace(",", "").strip() for value in values):
-        raise FilterError(f"{name} was given an empty value")
+class Field(NamedTuple):
+    """One way to set an attribute of `Filter`. It is offered wherever it has a name."""
+
+    attribute: str
+    parse: Callable[[Sequence[str], str], Any]
+    flag: str = ""
+    api: str = ""
+    page: str = ""
+    label: str = ""
+    metavar: str = ""  # A flag without one is a switch.
+    help: str = ""
+    permission: str = ""
 
 
-def parse_names(values: Sequence[str]) -> list[str]:
-    """Comma lists. A value also stands for itself, since a name may hold a comma."""
-    require_value("a filter", values)
-    names = [name for value in values for name in (value, *map(str.strip, value.split(",")))]
-    unique = list(dict.fromkeys(storable(name) for name in names if name))
-    if len(unique) > MAX_NAMES + 1:
-        raise FilterError(f"a filter takes at most {MAX_NAMES} names")
-    return unique
+_EVENTS, _RESULTS = "events:read", "evaluations:read"
+_statuses = partial(values.parse_choices, allowed=STATUSES)
+
+# Of two rows for one attribute, the later wins.
+# fmt: off
+FIELDS = (
+    # attribute, parser, flag, API parameter, page parameter
+    # label, metavar, help, permission
+    Field("started_from", values.parse_since, "--since", "", "since",
+          "Time", "SPAN", "the session started within 15m, 24h, 7d and so on, or all"),
+    Field("started_from", values.parse_start, "--from", "started_from", "from",
+          "From (UTC)", "TIME", "RFC 3339 or a date; beats --since"),
+    Field("started_until", values.parse_end, "--to", "started_to", "to",
+          "To (UTC)", "TIME", "inclusive"),
+    Field("root_agents", values.parse_names, "--agent-id", "root_agent_id", "agent",
+          "Agent", "ID", "the session's root agent"),
+    Field("session_environments", values.parse_names, "--env", "session_environment", "env",
+          "Environment", "NAME", "the session's environment"),
+    Field("metadata", values.parse_metadata, "--meta", "meta", "meta",
+          "Metadata", "NAME=VALUE", "repeat it for more names, or other values", _EVENTS),
+    Field("text", values.parse_text, "--text", "text", "text",
+          "Text", "WORDS", "in messages, tool calls or errors, in any letter case", _EVENTS),
+    Field("session_ids", values.parse_names, "--session-id", "session_id", "id",
+          "Session id", "ID"),
+    Field("statuses", _statuses, "--status", "status", "status",
+          "Status", "STATUS", ", ".join(STATUSES), _RESULTS),
+    Field("incomplete", values.parse_switch, "--incomplete", "incomplete", "incomplete",
+          "Scorers", "", "a scorer failed", _RESULTS),
+    Field("scores", values.parse_scores, "--score", "score_filters", "score",
+          "Score range", "KEY:MIN..MAX", "either bound is optional", _RESULTS),
+    Field("scored_from", values.parse_since, "--scored-since", "", "scored_since",
+          "Scored", "SPAN", "the result landed within this span", _RESULTS),
+    Field("scored_from", values.parse_start, "--scored-from", "scored_from", "scored_from",
+          "Scored from (UTC)", "TIME", "beats --scored-since", _RESULTS),
+    Field("scored_until", values.parse_end, "--scored-to", "scored_to", "scored_to",
+          "Scored to (UTC)", "TIME", "inclusive", _RESULTS),
+    Field("latest", values.parse_switch, api="latest_per_session"),
+    Field("agent_ids", values.parse_names, api="agent_id"),
+    Field("environments", values.parse_names, api="environment"),
+    Field("since", values.parse_start, api="ts_from"),
+    Field("until", values.parse_start, api="ts_to"),
+    Field("event_types", values.parse_names, api="event_type"),
+    Field("errored", values.parse_switch, api="errored"),
+)
+# fmt: on
 
 
-def parse_choices(values: Sequence[str], name: str, allowed: Sequence[str]) -> list[str]:
-    require_value(name, values)
-    chosen = {word.strip().lower() for value in values for word in value.split(",")} - {""}
-    for word in chosen - set(allowed):
-        raise FilterError(f"{name}: {shorten(word, 40)!r} is not one of {', '.join(allowed)}")
-    return sorted(chosen)
-
-
-def parse_scores(values: Iterable[str]) -> list[ScoreRange]:
-    """Comma lists of KEY:MIN..MAX, where either bound may be left out."""
-    ranges = []
-    for value in values:
-        # A comma ends a range only after its bounds, so a key may hold one.
-        parts = value.split(",")
-        start = 0
-        for end, part in enumerate(parts, 1):
-            if ".." in part or end == len(parts):
-                ranges.append(score_range(",".join(parts[start:end]).strip()))
-                start = end
-            if len(ranges) > MAX_SCORE_RANGES:
-                raise FilterError(f"at most {MAX_SCORE_RANGES} score filters can be given")
-    return ranges
-
-
-def score_range(text: str) -> ScoreRange:
-    key, _, bounds = text.rpartition(":")
-    try:
-        low, high = (float(bound) if bound.strip() else None for bound in bounds.split(".."))
-        if key and all(bound is None or math.isfinite(bound) for bound in (low, high)):
-            if low is None or high is None or low <= high:
-                return ScoreRange(storable(key), low, high)
-            raise FilterError(f"score filter {shorten(text, 60)!r}: MIN is above MAX")
-    except FilterError:
-        raise
-    except ValueError:
-        pass
-    raise FilterError(
-        f"score filter {shorten(text, 60)!r}: expected KEY:MIN..MAX, as in helpful:0.5.."
-    )
-
-
-def parse_moment(text: str, name: str, *, end_of_day: bool = False) -> int:
-    """A time, or a date, which stands for its first or last instant in UTC."""
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
-        text += "T23:59:59.999999" if end_of_day else "T00:00:00"
-    # An unescaped plus sign in a URL arrives as a space.
-    text = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:\d\d)$", r"\1+\2", text)
-    try:
-        return to_micros(parse_time(text))
-    except ValueError as error:
-        raise FilterError(f"{name}: {error}") from None
-
-
-def parse_since(text: str, name: str) -> int | None:
-    try:
-        return None if text.lower() == "all" else now() - parse_span(text)
-    except ValueError as error:
-        raise FilterError(f"{name}: {error}, or all") from None
+def read(org: str, given: Iterable[tuple[Field, str, Sequence[str]]]) -> Filter:
+    """`given` has each field that was used, with the name that it went by and its values."""
+    parsed = {}
+    for it, name, texts in given:
+        values.require_value(name, texts)
+        parsed[it.attribute] = it.parse(texts, name)
+    return Filter(org, **parsed)

@@ -11,11 +11,12 @@ from ..times import format_time
 from ..trace.events import Header, request_bytes
 from ..trace.history import request_to_send
 from ..wire import MAX_REQUEST_BYTES
-from . import evaluations, payloads
+from . import evaluations, payloads, selection
+from .conditions import SESSIONS
 from .filters import Filter, Page
 from .payloads import Record, as_rows
 from .results import Json
-from .where import Where, any_row, distinct
+from .where import distinct
 
 SNAPSHOT_COLUMNS = (
     "org, session_id, agent_id, environment, started_at, ended_at, event_count, size, generation"
@@ -79,48 +80,14 @@ def _pinned(tx: Transaction, sessions: Sequence[Snapshot]) -> list[tuple[Snapsho
 
 
 def list_sessions(
-    tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None
+    tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None, time: str = "started_at"
 ) -> Page[Json]:
-    """By their last event. An agent matches if it took part; results are each one's latest."""
-    where = Where("s", wanted.org).window("last_event_at", wanted).sessions(tx, "id", wanted)
-    for kind, names in (("agent_id", wanted.agent_ids), ("environment", wanted.environments)):
-        if names:
-            tagged = (
-                f"SELECT t.session FROM tags t WHERE t.org = :org AND t.kind = '{kind}'"
-                f" AND t.name IN {where.bind(list(names))}"
-            )
-            where.among(tx, "id", tagged, f"{tagged} AND t.session = s.id")
-    latest = "SELECT 1 FROM evaluations l WHERE l.session = s.id AND l.latest + 0 = 1"
-    if wanted.statuses:
-        status = f"l.status IN {where.bind(list(wanted.statuses))}"
-        if "done" in wanted.statuses:
-            where.add(any_row(f"{latest} AND {status}"))
-        else:
-            failed = (
-                "SELECT l.session FROM evaluations l WHERE l.org = :org AND l.status <> 'done'"
-                f" AND {status} AND l.latest + 0 = 1"
-            )
-            where.among(tx, "id", failed, f"{latest} AND {status}")
-    if wanted.incomplete:
-        incomplete = (
-            "SELECT l.session FROM evaluations l WHERE l.org = :org AND l.errors IS NOT NULL"
-            " AND l.latest + 0 = 1"
-        )
-        where.among(tx, "id", incomplete, f"{latest} AND l.errors IS NOT NULL")
-    for bounds in wanted.scores:
-        within = evaluations.score_within(where, bounds)
-        scored = (
-            "SELECT (SELECT l.session FROM evaluations l WHERE l.id = c.evaluation) FROM scores c"
-            f" WHERE c.org = :org AND {within} AND c.latest = 1"
-        )
-        exists = f"SELECT 1 FROM scores c WHERE c.evaluation = l.id AND {within}"
-        where.among(tx, "id", scored, f"{latest} AND {any_row(exists)}")
-
+    """Newest first by `time`, each with its latest result."""
     select = (
         "s.id, s.session_id, s.agent_id, s.environment, s.event_count, s.started_at,"
         " s.last_event_at, s.outline FROM sessions s"
     )
-    page = where.page(tx, select, "last_event_at", limit, cursor)
+    page = selection.page(tx, SESSIONS, wanted, select, time, limit, cursor)
     sql = (
         f"SELECT e.session, {evaluations.COLUMNS} FROM evaluations e"
         " WHERE e.session IN :keys AND e.latest + 0 = 1"

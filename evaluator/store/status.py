@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from ..db import Transaction
 from ..times import DAY, SECOND, format_time
+from . import selection
+from .conditions import JOB_STATUS, JOBS
 from .filters import Filter, Page
 from .results import Json
-from .where import Where
 
 JOB_STATUSES = ("pending", "polling")
 HEARTBEAT = 5 * SECOND
 _SILENCE = 4 * HEARTBEAT
-_JOB_STATUS = "CASE WHEN j.poll_path IS NULL THEN 'pending' ELSE 'polling' END"
 
 
 class Heartbeat(NamedTuple):
@@ -29,11 +29,8 @@ _HEARTBEAT_COLUMNS = ", ".join(Heartbeat._fields)
 
 
 def list_jobs(tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None) -> Page[Json]:
-    where = Where("j", wanted.org).sessions(tx, "session", wanted)
-    if wanted.statuses:
-        where.add(f"{_JOB_STATUS} IN ?", list(wanted.statuses))
-    select = f"j.id, j.session_id, {_JOB_STATUS}, j.attempts, j.due_at, j.last_error FROM jobs j"
-    page = where.page(tx, select, "created_at", limit, cursor)
+    select = f"j.id, j.session_id, {JOB_STATUS}, j.attempts, j.due_at, j.last_error FROM jobs j"
+    page = selection.page(tx, JOBS, wanted, select, "created_at", limit, cursor)
     rows = [
         {
             "id": number,
@@ -50,7 +47,7 @@ def list_jobs(tx: Transaction, wanted: Filter, limit: int, cursor: str | None = 
 
 def job_counts(tx: Transaction, org: str) -> tuple[dict[str, int], int]:
     """How many jobs have each status, and the age of the oldest."""
-    sql = f"SELECT {_JOB_STATUS}, COUNT(*), MIN(created_at) FROM jobs j WHERE org = :org GROUP BY 1"
+    sql = f"SELECT {JOB_STATUS}, COUNT(*), MIN(created_at) FROM jobs j WHERE org = :org GROUP BY 1"
     rows = tx.all(sql, org=org)
     counts = dict.fromkeys(JOB_STATUSES, 0) | {status: count for status, count, _ in rows}
     return counts, tx.now - min((oldest for _, _, oldest in rows), default=tx.now)

@@ -1,12 +1,12 @@
-"""A filter as SQL, and the few ways in which every query uses one."""
+"""The conditions of a query, and the few ways in which every query uses them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ..db import Row, Transaction
-from ..times import HOUR
-from .filters import Filter, FilterError, Page
+from ..db.transaction import LIST_SIZE
+from .filters import FilterError, Page
 
 # Under this many matches, it is faster to fetch them than to test each row in order of time.
 _FEW = 1000
@@ -17,11 +17,17 @@ class Where:
 
     def __init__(self, table: str, org: str) -> None:
         self.table = table
+        self.session = "id" if table == "s" else "session"
         self.parameters: dict[str, Any] = {"org": org}
         self._conditions = [f"{table}.org = :org"]
 
     def __str__(self) -> str:
         return " AND ".join(self._conditions)
+
+    def copy(self) -> "Where":
+        other = Where(self.table, "")
+        other.parameters, other._conditions = dict(self.parameters), list(self._conditions)
+        return other
 
     def bind(self, value: Any) -> str:
         name = f"p{len(self.parameters)}p"
@@ -38,40 +44,26 @@ class Where:
     def any_of(self, column: str, names: Sequence[Any]) -> "Where":
         return self.add(f"{self.table}.{column} IN ?", list(names)) if names else self
 
-    def source(self, wanted: Filter) -> "Where":
-        return self.any_of("agent_id", wanted.agent_ids).any_of("environment", wanted.environments)
+    def window(self, column: str, since: int | None, until: int | None) -> "Where":
+        return self.add(self.between(f"{self.table}.{column}", since, until))
 
-    def window(self, column: str, wanted: Filter) -> "Where":
-        if wanted.since is not None:
-            self.add(f"{self.table}.{column} >= ?", wanted.since)
-        if wanted.until is not None:
-            self.add(f"{self.table}.{column} < ?", wanted.until)
-        return self
+    def between(self, value: str, since: int | None, until: int | None) -> str:
+        tests = ((">=", since), ("<", until))
+        bounds = [f"{value} {test} {self.bind(at)}" for test, at in tests if at is not None]
+        return " AND ".join(bounds) or "1 = 1"
 
-    def hours(self, wanted: Filter) -> "Where":
-        """Narrow a scan of an index on `hour` to the window."""
-        if wanted.since is not None:
-            self.add(f"{self.table}.hour >= ?", wanted.since // HOUR)
-        if wanted.until is not None:
-            self.add(f"{self.table}.hour <= ?", wanted.until // HOUR)
-        return self
+    def among(self, tx: Transaction, column: str, members: str, test: str) -> "Where":
+        """Keep rows whose `column` is in the query `members`; `test` asks that of one row."""
+        if tx.all(f"SELECT 1 FROM ({members} LIMIT 1 OFFSET {_FEW}) more", **self.parameters):
+            return self.add(test)
+        return self.start_from(column, (it for (it,) in tx.all(members, **self.parameters)))
 
-    def among(self, tx: Transaction, column: str, members: str, exists: str) -> "Where":
-        """Keep rows whose `column` is in the query `members`; `exists` asks that of one row."""
-        if tx.all(f"{members} LIMIT 1 OFFSET {_FEW}", **self.parameters):
-            return self.add(any_row(exists))
-        return self.start_from(column, tx.all(members, **self.parameters))
-
-    def start_from(self, column: str, ids: list[Row]) -> "Where":
-        """Read these few rows, and not the organization's index in order of time."""
+    def start_from(self, column: str, ids: Iterable[int]) -> "Where":
+        """Read these rows, and not the organization's index in order of time."""
         self._conditions[0] = f"{self.table}.org || '' = :org"
-        return self.add(f"{self.table}.{column} IN ({id_list(ids)})")
-
-    def sessions(self, tx: Transaction, column: str, wanted: Filter) -> "Where":
-        if not wanted.session_ids:
-            return self
-        sql = "SELECT id FROM sessions WHERE org = :org AND session_id IN :names"
-        return self.start_from(column, tx.all(sql, org=wanted.org, names=list(wanted.session_ids)))
+        # They are spelled out, since there may be more than a statement has parameters.
+        listed = ", ".join(f"{number:d}" for number in ids) or "0"
+        return self.add(f"{self.table}.{column} IN ({listed})")
 
     def ends(self, tx: Transaction, table: str, column: str) -> list[Any]:
         """An indexed column's least and greatest value; nothing if no row matches."""
@@ -89,24 +81,36 @@ class Where:
         cursor: str | None,
         *,
         ascending: bool = False,
+        sieve: Callable[[list[int]], set[int]] | None = None,
     ) -> Page[Row]:
-        """Rows of `select`, which runs from the columns to the table, by `time` and id."""
+        """Rows of `select`, which runs from the columns to the table, by `time` and id.
+
+        `sieve` picks the sessions to keep from a batch. It is not asked again once the page is
+        full, so the page after may be empty.
+        """
+        if cursor and not re.fullmatch(r"-?\d{1,18}_\d{1,18}", cursor, re.ASCII):
+            raise FilterError("cursor: expected the next_cursor of an earlier page")
+        last = tuple(map(int, cursor.split("_"))) if cursor else None
         time, key = f"{self.table}.{time}", f"{self.table}.id"
         after, direction = (">", "ASC") if ascending else ("<", "DESC")
-        if cursor:
-            if not re.fullmatch(r"-?\d{1,18}_\d{1,18}", cursor, re.ASCII):
-                raise FilterError("cursor: expected the next_cursor of an earlier page")
-            at, number = map(int, cursor.split("_"))
-            self.add(f"{time} {after}= ? AND ({time} {after} ? OR {key} {after} ?)", at, at, number)
-        order = f"ORDER BY {time} {direction}, {key} {direction} LIMIT {limit + 1:d}"
-        rows = tx.all(f"SELECT {time}, {key}, {select} WHERE {self} {order}", **self.parameters)
-        more = "{}_{}".format(*rows[limit - 1]) if len(rows) > limit else None
-        return Page([row[2:] for row in rows[:limit]], more)
-
-
-def id_list(rows: list[Row]) -> str:
-    """Spelled out, since there may be more than a statement has parameters."""
-    return ", ".join(f"{number:d}" for (number,) in rows) or "0"
+        select = f"SELECT {time}, {key}, {self.table}.{self.session}, {select}"
+        kept: list[Row] = []
+        size = limit
+        while True:
+            where = self.copy()
+            if last:
+                later = f"{time} {after}= ? AND ({time} {after} ? OR {key} {after} ?)"
+                where.add(later, last[0], *last)
+            order = f"ORDER BY {time} {direction}, {key} {direction} LIMIT {size + 1:d}"
+            rows = tx.all(f"{select} WHERE {where} {order}", **where.parameters)
+            batch = rows[:size]
+            passed = sieve(list({row[2] for row in batch})) if sieve else None
+            kept += (row for row in batch if passed is None or row[2] in passed)
+            if len(kept) >= limit or len(rows) <= size:
+                more = len(kept) > limit or len(rows) > size
+                cursor = "{}_{}".format(*kept[limit - 1]) if more else None
+                return Page([row[3:] for row in kept[:limit]], cursor)
+            last, size = batch[-1][:2], min(2 * size, LIST_SIZE)
 
 
 def any_row(query: str) -> str:

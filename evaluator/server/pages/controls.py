@@ -1,13 +1,14 @@
 """The filter bar. Its whole state is the page's URL."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from ...db import Transaction
-from ...store import filters, sessions
-from ...store.filters import Filter
-from ...text import shorten, storable
+from ...store import metadata, sessions
+from ...store.filter_values import parse_names, parse_whole_names
+from ...store.filters import FIELDS, STATUSES, Field, Filter
+from ...text import shorten
 from ..context import Context
 from .markup import Markup, h, url
 
@@ -19,27 +20,41 @@ _RANGES = {
     "30d": "Last 30 days",
     "90d": "Last 90 days",
 }
-_SHARED = ("since", "from", "to", "agent", "env")
+_CHOICES = {
+    "since": _RANGES,
+    "scored_since": _RANGES,
+    "status": {"": "All", **{it: it for it in STATUSES}},
+    "incomplete": {"": "All", "true": "Some failed"},
+}
+_TAGS = {"agent": "agent_id", "env": "environment"}
+_HINTS = {"TIME": "YYYY-MM-DD", "NAME=VALUE": "name=value"}
+# These get a control only once the URL has them, to keep the bar short.
+_SELDOM = ("score", "scored_since", "scored_from", "scored_to")
+# A menu gives one whole name, so a comma in it does not make a list.
+_FIELDS = [
+    it._replace(parse=parse_whole_names) if it.parse is parse_names else it
+    for it in FIELDS
+    if it.page
+]
 _MAX_OPTIONS = 500
+_MAX_METADATA_NAMES = 30
 
 
 def read_filter(context: Context, *more: str) -> Filter:
-    """Time, agent and environment. `more` are the page's own parameters."""
-    query = context.query.allow(*_SHARED, *more)
-    start, end = query.one("from"), query.one("to")
-    since = filters.parse_since(query.one("since", "all"), "since")
-    return Filter(
-        context.org,
-        agent_ids=[storable(query.one("agent"))] if query.one("agent") else (),
-        environments=[storable(query.one("env"))] if query.one("env") else (),
-        since=filters.parse_moment(start, "from") if start else since,
-        until=filters.parse_moment(end, "to", end_of_day=True) + 1 if end else None,
-        latest=True,
-    )
+    """`more` are the page's own parameters."""
+    query = context.query.allow(*(it.page for it in _FIELDS), *more)
+    wanted = context.read_filter((it, it.page, query.all(it.page)) for it in _FIELDS)
+    return replace(wanted, latest=True)
 
 
 def is_filtered(wanted: Filter) -> bool:
-    return replace(wanted, latest=False) != Filter(wanted.org)
+    return bool(replace(wanted, latest=False).given())
+
+
+def metadata_names(context: Context, tx: Transaction) -> list[str]:
+    """Those to offer this caller."""
+    allowed = "events:read" in context.caller.permissions
+    return metadata.names(tx, context.org)[:_MAX_METADATA_NAMES] if allowed else []
 
 
 def same_page(context: Context, **changes: Any) -> str:
@@ -47,18 +62,21 @@ def same_page(context: Context, **changes: Any) -> str:
 
 
 def other_page(context: Context, path: str, **changes: Any) -> str:
-    """Another page, under the same time, agent and environment."""
-    return url(path, **{**{name: context.query.all(name) for name in _SHARED}, **changes})
+    """Another page, under the same filters."""
+    return url(path, **{it.page: context.query.all(it.page) for it in _FIELDS} | changes)
 
 
 def select(context: Context, label: str, name: str, options: Mapping[str, str]) -> Markup:
-    chosen = context.query.one(name, next(iter(options)))
+    return _menu(label, name, name, options, context.query.one(name, next(iter(options))))
+
+
+def _menu(label: str, name: str, key: str, options: Mapping[str, str], chosen: str) -> Markup:
     shown = dict(list(options.items())[:_MAX_OPTIONS])
     shown.setdefault(chosen, options.get(chosen, chosen))
     items = (
         h.option(shorten(text, 50), value=it, selected=it == chosen) for it, text in shown.items()
     )
-    return h.div(h.label(label, for_=name), h.select(items, name=name, id=name))
+    return h.div(h.label(label, for_=key), h.select(items, name=name, id=key))
 
 
 def field(context: Context, label: str, name: str, **attributes: Any) -> Markup:
@@ -67,21 +85,43 @@ def field(context: Context, label: str, name: str, **attributes: Any) -> Markup:
 
 
 def filter_bar(context: Context, tx: Transaction, *more: Markup) -> Markup:
-    def named(label: str, name: str, kind: str) -> Markup:
-        names = sessions.names(tx, context.org, kind)
-        return select(context, label, name, {"": "All", **{it: it for it in names}})
-
-    if context.query.one("from") or context.query.one("to"):
-        time = [field(context, "From (UTC)", "from"), field(context, "To (UTC)", "to")]
-    else:
-        time = [select(context, "Time", "since", _RANGES)]
+    shown = (
+        it
+        for it in _FIELDS
+        if it.permission in ("", *context.caller.permissions)
+        and (it.page not in _SELDOM or context.query.all(it.page))
+    )
     clear = bool(context.query.values) and h.a("Clear", href=context.request.path)
     return h.form(
-        time,
-        named("Agent", "agent", "agent_id"),
-        named("Environment", "env", "environment"),
+        (_controls(context, tx, it) for it in shown),
         more,
         h.div(h.button("Apply"), clear, class_="actions"),
         class_="filters",
         action=context.request.path,
     )
+
+
+def _controls(context: Context, tx: Transaction, it: Field) -> Iterator[Markup]:
+    """One for each value in the URL, so that applying the form loses none."""
+    name, values, options = it.page, context.query.all(it.page), _CHOICES.get(it.page)
+    offered = None
+    if name in _TAGS:
+        options = {"": "All"} | {tag: tag for tag in sessions.names(tx, context.org, _TAGS[name])}
+    if name == "meta":
+        values, offered = [*values, ""], "metadata"
+        pairs = (
+            f"{key}={value}"
+            for key in metadata_names(context, tx)
+            for value in metadata.common_values(tx, context.org, key)
+        )
+        yield h.datalist((h.option(value=pair) for pair in pairs), id=offered)
+    for number, value in enumerate(values or [""]):
+        key = f"{name}-{number}" if number else name
+        if options:
+            yield _menu(it.label, name, key, options, value or next(iter(options)))
+        else:
+            hint = _HINTS.get(it.metavar)
+            entry = h.input(
+                name=name, id=key, value=value, type="search", list=offered, placeholder=hint
+            )
+            yield h.div(h.label(it.label, for_=key), entry, class_="search")

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...store.evaluations import score_keys
 from ...store.reports.scores import MAX_SERIES, KeyTrend, Series, Trends, trends
-from ...text import format_score, plural, shorten
+from ...text import format_score, plural, shorten, storable
 from ...times import format_span
 from ...web.messages import Response
 from ..context import Context
@@ -16,33 +16,39 @@ from .markup import Markup, h
 _KEYS_PER_PAGE = 6
 _SPLITS = {"agent": "Agent", "env": "Environment", "none": "Nothing"}
 _COLUMNS = {"agent": "agent_id", "env": "environment", "none": None}
+_META = "meta."
 
 
 def page(context: Context) -> Response:
     wanted = controls.read_filter(context, "split", "key", "page")
-    split, number = context.query.choice("split", *_SPLITS), context.query.number("page", 1)
+    split, number = context.query.one("split"), context.query.number("page", 1)
+    if meta := _metadata_name(split):
+        context.caller.require("events:read")
+    else:
+        split = context.query.choice("split", *_SPLITS)
     with context.db.read() as tx:
         every_key = score_keys(tx, context.org)
         keys = [key for key in every_key if context.query.one("key") in ("", key)]
         shown = keys[(number - 1) * _KEYS_PER_PAGE : number * _KEYS_PER_PAGE]
-        found = trends(tx, wanted, shown, _COLUMNS[split]) if shown else None
+        found = trends(tx, wanted, shown, _COLUMNS.get(split), meta) if shown else None
+        names = {_META + name: name for name in controls.metadata_names(context, tx)}
         bar = controls.filter_bar(
             context,
             tx,
             controls.select(
                 context, "Score", "key", {"": "All", **{key: key for key in every_key}}
             ),
-            controls.select(context, "Split by", "split", _SPLITS),
+            controls.select(context, "Split by", "split", _SPLITS | names),
         )
     content: Any
     if found:
         note = (
-            f"The latest results of {plural(found.sessions.total(), 'session')}, each placed "
+            f"The latest results of {plural(found.sessions, 'session')}, each placed "
             f"when it ran (UTC). "
             f"A point is the mean over {format_span(found.buckets.size)} and links to its sessions."
         )
-        if split != "none" and len(found.sessions) > MAX_SERIES:
-            note += f" The {MAX_SERIES} largest of {len(found.sessions):,} groups are drawn."
+        if len(found.groups) > MAX_SERIES:
+            note += f" The {MAX_SERIES} largest of {len(found.groups):,} groups are drawn."
         cards = (_card(context, found, trend, split) for trend in found.keys)
         content = h.p(note, class_="faint"), h.div(cards, class_="grid")
     elif every_key:
@@ -64,8 +70,12 @@ def page(context: Context) -> Response:
     )
 
 
+def _metadata_name(split: str) -> str | None:
+    return storable(split.removeprefix(_META)) if split.startswith(_META) else None
+
+
 def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Markup:
-    overall = trend.overall
+    overall, meta = trend.overall, _metadata_name(split)
     failures = overall.failed > 0 and h.p(
         f"This scorer failed on {plural(overall.failed, 'session')}. ",
         h.a(
@@ -80,7 +90,10 @@ def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Marku
 
     def sessions_in(group: str, bucket: int) -> str:
         window = dict(zip(("from", "to"), found.buckets.bounds(bucket), strict=True))
-        narrowed = {split: group} if trend.groups else {}
+        narrowed: dict[str, Any] = {split: group} if trend.groups else {}
+        if narrowed and meta:
+            others = [it for it in context.query.all("meta") if not it.startswith(f"{meta}=")]
+            narrowed = {"meta": [*others, f"{meta}={group}"]}
         return controls.other_page(context, "/", since=None, key=trend.key, **window, **narrowed)
 
     groups = trend.groups or {"All": overall}
@@ -106,7 +119,9 @@ def _card(context: Context, found: Trends, trend: KeyTrend, split: str) -> Marku
         failures,
         chart(label, found.buckets, lines, _tick, top=1, marks=found.versions),
         parts.table(
-            [_SPLITS[split] if trend.groups else "", "Mean", "Median", "Coverage"], rows, (1, 2, 3)
+            [(meta or _SPLITS[split]) if trend.groups else "", "Mean", "Median", "Coverage"],
+            rows,
+            (1, 2, 3),
         ),
         h.div(h.h3("Lowest"), h.a("All at or below the mean", href=below), class_="heading"),
         h.ul(worst, class_="worst"),

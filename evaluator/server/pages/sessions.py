@@ -4,12 +4,13 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from ...store import filters, status
+from ...store import status
 from ...store.evaluations import score_keys
-from ...store.filters import STATUSES, Filter, FilterError
+from ...store.filter_values import score_range
+from ...store.filters import Filter, FilterError
 from ...store.results import Json, failures_text
 from ...store.sessions import list_sessions
-from ...text import format_score, plural, shorten, storable
+from ...text import format_score, plural, shorten
 from ...web.messages import Response
 from ..context import Context
 from . import controls, layout, parts
@@ -30,12 +31,9 @@ def page(context: Context) -> Response:
         bar = controls.filter_bar(
             context,
             tx,
-            controls.select(context, "Status", "status", {"": "All", **{s: s for s in STATUSES}}),
-            controls.select(context, "Scorers", "incomplete", {"": "All", "true": "Some failed"}),
             controls.select(context, "Score", "key", {"": "Any", **{key: key for key in keys}}),
             controls.field(context, "Min", "min", type="number", step="any"),
             controls.field(context, "Max", "max", type="number", step="any"),
-            controls.field(context, "Session id", "id", type="search"),
         )
     if found.rows:
         queued = {job["session_id"] for job in jobs}
@@ -56,19 +54,12 @@ def page(context: Context) -> Response:
 
 
 def _read_filter(context: Context) -> Filter:
-    wanted = controls.read_filter(
-        context, "status", "incomplete", "key", "min", "max", "id", "cursor"
-    )
-    key, low, high, session_id = map(context.query.one, ("key", "min", "max", "id"))
+    wanted = controls.read_filter(context, "key", "min", "max", "cursor")
+    key, low, high = map(context.query.one, ("key", "min", "max"))
     if (low or high) and not key:
         raise FilterError("choose the score that Min and Max apply to")
-    return replace(
-        wanted,
-        session_ids=[storable(session_id)] if session_id else (),
-        statuses=filters.parse_choices(context.query.all("status"), "status", STATUSES) or (),
-        scores=[filters.score_range(f"{key}:{low}..{high}")] if key else (),
-        incomplete=context.query.choice("incomplete", "false", "true") == "true",
-    )
+    chosen = [score_range(f"{key}:{low}..{high}")] if key else []
+    return replace(wanted, scores=[*wanted.scores, *chosen])
 
 
 def _table(rows: list[Json], queued: set[str], chosen: str) -> Markup:
@@ -101,7 +92,7 @@ def _table(rows: list[Json], queued: set[str], chosen: str) -> Markup:
         lines.append(
             [
                 parts.session_link(row["session_id"]),
-                h.span(parts.moment(row["last_event_at"]), class_="faint"),
+                h.span(parts.moment(row["started_at"]), class_="faint"),
                 [
                     row["agent_id"],
                     others > 0 and h.span(f" +{others}", class_="faint", title="Sub-agents"),
@@ -120,5 +111,5 @@ def _table(rows: list[Json], queued: set[str], chosen: str) -> Markup:
                 *(score_cell(its_scores, causes, key) for key in keys),
             ]
         )
-    head = ["Session", "Last event (UTC)", "Agent", "Environment", "Status"]
+    head = ["Session", "Started (UTC)", "Agent", "Environment", "Status"]
     return parts.table([*head, *(shorten(key, 24) for key in keys)], lines, kind="stacks")

@@ -6,10 +6,11 @@ from dataclasses import replace
 from ...analysis.summary import Stat, summarize, with_failures
 from ...db import Transaction
 from ...times import DAY, HOUR, MINUTE, format_time
-from ..evaluations import FAILURES, matching, score_keys
+from ..conditions import EVALUATIONS, SCORES
+from ..evaluations import FAILURES, score_keys
 from ..filters import STATUSES, Filter
 from ..results import Json
-from ..where import Where
+from ..selection import can_apply, matching, searched
 from .totals import TOTALS, Totals, guess_median, is_narrow
 
 _UNITS = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY}
@@ -17,6 +18,7 @@ _MAX_BUCKETS = 120
 
 
 def aggregate(tx: Transaction, wanted: Filter) -> Json:
+    wanted = searched(tx, EVALUATIONS, wanted)
     timeline = _timeline(tx, wanted)
     counts = {status: sum(point[status] for point in timeline["points"]) for status in STATUSES}
     stats = _score_stats(tx, wanted, counts["done"])
@@ -29,7 +31,7 @@ def aggregate(tx: Transaction, wanted: Filter) -> Json:
 
 
 def _failures(tx: Transaction, wanted: Filter) -> dict[str, int]:
-    where = matching(tx, replace(wanted, incomplete=True))
+    where = matching(tx, EVALUATIONS, replace(wanted, incomplete=True))
     sql = f"SELECT f.key, COUNT(*) FROM {FAILURES} WHERE {where} GROUP BY 1"
     return dict(tx.all(sql, **where.parameters))
 
@@ -37,8 +39,8 @@ def _failures(tx: Transaction, wanted: Filter) -> dict[str, int]:
 def _score_stats(tx: Transaction, wanted: Filter, done: int) -> Sequence[Stat]:
     if not done:
         return []
-    if wanted.scores or wanted.session_ids or wanted.incomplete or is_narrow(tx, done):
-        where = matching(tx, wanted)
+    if not can_apply(SCORES, *wanted.given()) or is_narrow(tx, done):
+        where = matching(tx, EVALUATIONS, wanted)
         chosen = f"SELECT e.id FROM evaluations e WHERE {where}"
         sql = f"SELECT key, value FROM scores WHERE evaluation IN ({chosen})"
         return summarize(tx.all(sql, **where.parameters))
@@ -47,10 +49,7 @@ def _score_stats(tx: Transaction, wanted: Filter, done: int) -> Sequence[Stat]:
 
 
 def _scanned_stat(tx: Transaction, wanted: Filter, key: str) -> Stat | None:
-    where = Where("c", wanted.org).add("c.key = ?", key).source(wanted)
-    where.window("completed_at", wanted)
-    if wanted.latest:
-        where.add("c.latest = 1")
+    where = matching(tx, SCORES, wanted).add("c.key = ?", key)
     source, guess = f"FROM scores c WHERE {where}", guess_median(tx, wanted.org, key)
     totals = Totals(*tx.all(f"SELECT {TOTALS} {source}", guess=guess, **where.parameters)[0])
     if not totals.count:
@@ -62,11 +61,15 @@ def _scanned_stat(tx: Transaction, wanted: Filter, key: str) -> Stat | None:
 
 def _timeline(tx: Transaction, wanted: Filter) -> Json:
     """Counts by status. Each bucket is a range of the index by time, so nothing is sorted."""
-    ends = matching(tx, wanted).ends(tx, "evaluations", "completed_at")
+    ends = matching(tx, EVALUATIONS, wanted).ends(tx, "evaluations", "completed_at")
     first, last = ends or (tx.now, tx.now)
     unit = next((u for u, size in _UNITS.items() if last - first < size * _MAX_BUCKETS), "week")
     size = _UNITS[unit]
-    where = matching(tx, replace(wanted, since=None, until=None))
+    where = matching(
+        tx,
+        EVALUATIONS,
+        replace(wanted, since=None, until=None, scored_from=None, scored_until=None),
+    )
     sql = (
         "SELECT COUNT(*), COUNT(CASE e.status WHEN 'error' THEN 1 END),"
         f" COUNT(CASE e.status WHEN 'timeout' THEN 1 END) FROM evaluations e WHERE {where}"

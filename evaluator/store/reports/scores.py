@@ -3,12 +3,15 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...analysis.summary import percentile
 from ...db import Transaction
+from ...times import HOUR
+from ..conditions import EVALUATIONS, SCORES
 from ..evaluations import FAILURES
 from ..filters import Filter
+from ..selection import can_apply, matching, searched
 from ..where import Where
 from .buckets import Buckets, extent
 from .totals import TOTALS, Totals, guess_median, is_narrow
@@ -42,17 +45,23 @@ class KeyTrend:
 
 @dataclass
 class Trends:
-    """`sessions` counts by group. `versions` are (time, version) where the evaluator changed."""
+    """`groups` counts sessions. `versions` are (time, version) where the evaluator changed."""
 
     buckets: Buckets
-    sessions: Counter[str]
+    sessions: int
+    groups: Counter[str]
     versions: list[tuple[int, str]]
     keys: list[KeyTrend]
 
 
-def trends(tx: Transaction, wanted: Filter, keys: Sequence[str], by: str | None) -> Trends | None:
-    """`by` is "agent_id", "environment" or None."""
-    where = _latest("e", wanted).hours(wanted)
+def trends(
+    tx: Transaction, wanted: Filter, keys: Sequence[str], by: str | None, meta: str | None = None
+) -> Trends | None:
+    """Split `by` "agent_id" or "environment", or else by the metadata name `meta`."""
+    wanted = searched(tx, EVALUATIONS, replace(wanted, latest=True))
+    where = matching(tx, EVALUATIONS, wanted)
+    if can_apply(SCORES, *wanted.given()):
+        _by_hour(where.add("e.latest = 1"), wanted)
     ends = extent(tx, "evaluations", "started_at", where)
     if not ends:
         return None
@@ -68,14 +77,34 @@ def trends(tx: Transaction, wanted: Filter, keys: Sequence[str], by: str | None)
         if version is not None:
             seen = first_seen.setdefault(buckets.of_slot(slot), {})
             seen[version] = min(started_at, seen.setdefault(version, started_at))
-    found = Trends(buckets, sessions, _changes(first_seen), [])
+    found = Trends(
+        buckets, sessions.total(), sessions if by else Counter(), _changes(first_seen), []
+    )
     found.keys = [_key_trend(tx, wanted, key, by, found) for key in keys]
+    if meta is not None:
+        _split_by_metadata(tx, wanted, meta, found)
     return found
 
 
-def _latest(table: str, wanted: Filter) -> Where:
-    where = Where(table, wanted.org).add(f"{table}.latest = 1")
-    return where.source(wanted).window("started_at", wanted)
+def _split_by_metadata(tx: Transaction, wanted: Filter, name: str, found: Trends) -> None:
+    """Each of the commonest values is drawn as the filter for it would be."""
+    where = matching(tx, EVALUATIONS, wanted).add("m.org = :org AND m.name = ?", name)
+    source = "metadata m CROSS JOIN evaluations e WHERE e.session = m.session"
+    sql = f"SELECT m.value, COUNT(*) FROM {source} AND {where} GROUP BY 1 ORDER BY 1"
+    found.groups.update(dict(tx.all(sql, **where.parameters)))
+    for value, count in sorted(found.groups.most_common(MAX_SERIES)):
+        narrowed = replace(wanted, metadata={**wanted.metadata, name: [value]})
+        part = replace(found, sessions=count)
+        for trend in found.keys:
+            trend.groups[value] = _key_trend(tx, narrowed, trend.key, None, part).overall
+
+
+def _by_hour(where: Where, wanted: Filter) -> Where:
+    """Narrow a scan of an index on `hour` to the window."""
+    since, until = wanted.started_from, wanted.started_until
+    return where.window(
+        "hour", since and since // HOUR, None if until is None else until // HOUR + 1
+    )
 
 
 def _changes(first_seen: dict[int, dict[str, int]]) -> list[tuple[int, str]]:
@@ -90,17 +119,21 @@ def _changes(first_seen: dict[int, dict[str, int]]) -> list[tuple[int, str]]:
 def _key_trend(
     tx: Transaction, wanted: Filter, key: str, by: str | None, found: Trends
 ) -> KeyTrend:
-    def scores() -> Where:
-        return _latest("c", wanted).add("c.key = ?", key)
-
-    overall = Series(found.sessions.total())
-    largest = found.sessions.most_common(MAX_SERIES) if by else []
+    results = matching(tx, EVALUATIONS, wanted)
+    indexed = can_apply(SCORES, *wanted.given())
+    if indexed:
+        scores = matching(tx, SCORES, wanted).add("c.key = ?", key)
+        source, in_window = "scores c", _by_hour(scores.copy(), wanted)
+    else:
+        scores = results.copy().add("c.evaluation = e.id AND c.key = ?", key)
+        source, in_window = "evaluations e CROSS JOIN scores c", scores
+    overall = Series(found.sessions)
+    largest = found.groups.most_common(MAX_SERIES) if by else []
     groups = {name: Series(count) for name, count in sorted(largest)}
-    in_window = scores().hours(wanted)
     guess = guess_median(tx, wanted.org, key)
     for slot, agent_id, environment, *totals in tx.all(
         f"SELECT {found.buckets.slot('c', 'started_at')}, c.agent_id, c.environment, {TOTALS}"
-        f" FROM scores c WHERE {in_window} GROUP BY 1, 2, 3",
+        f" FROM {source} WHERE {in_window} GROUP BY 1, 2, 3",
         guess=guess,
         **in_window.parameters,
     ):
@@ -109,26 +142,25 @@ def _key_trend(
             series.totals.add(*totals)
             series.points[found.buckets.of_slot(slot)].add(*totals)
 
-    where = Where("e", wanted.org).source(wanted).window("started_at", wanted)
-    where.add("e.errors IS NOT NULL AND e.latest + 0 = 1 AND f.key || '' = ?", key)
+    where = results.add("e.errors IS NOT NULL AND f.key || '' = ?", key)
     sql = f"SELECT e.{by or 'org'}, COUNT(*) FROM {FAILURES} WHERE {where} GROUP BY 1"
     for name, count in tx.all(sql, **where.parameters):
         for series in filter(None, (overall, groups.get(name))):
             series.failed += count
 
-    if is_narrow(tx, overall.sessions):
-        sql = f"SELECT c.value, c.evaluation, c.{by or 'key'} FROM scores c WHERE {in_window}"
+    if not indexed or is_narrow(tx, overall.sessions):
+        sql = f"SELECT c.value, c.evaluation, c.{by or 'key'} FROM {source} WHERE {in_window}"
         rows = tx.all(sql, **in_window.parameters)
         lowest = [row[:2] for row in heapq.nsmallest(_WORST, rows)]
         for name, series in ((None, overall), *groups.items()):
             values = sorted(value for value, _, group in rows if name in (None, group))
             series.median = percentile(values, 0.5) if values else None
     else:
-        where = scores()
+        where = scores
         sql = f"SELECT c.value, c.evaluation FROM scores c WHERE {where} ORDER BY c.value"
         lowest = tx.all(f"{sql} LIMIT {_WORST}", **where.parameters)
         for name, series in ((None, overall), *groups.items()):
-            where = scores() if name is None else scores().add(f"c.{by} = ?", name)
+            where = scores if name is None else scores.copy().add(f"c.{by} = ?", name)
             series.median = series.totals.median(tx, where, guess) if series.points else None
 
     sql = "SELECT id, session_id FROM evaluations WHERE id IN :ids"

@@ -12,7 +12,9 @@ from typing import NamedTuple
 from ...analysis.summary import percentile
 from ...db import Transaction
 from ...trace.model_calls import TOKEN_KINDS
+from ..conditions import SESSIONS
 from ..filters import Filter
+from ..selection import matching
 from ..where import Where
 from .buckets import Buckets
 
@@ -89,15 +91,13 @@ class Usage:
 
 
 def usage(tx: Transaction, wanted: Filter, prices: Mapping[str, Price]) -> Usage | None:
-    def sessions() -> Where:
-        return Where("s", wanted.org).source(wanted).window("started_at", wanted)
-
-    ends = sessions().ends(tx, "sessions", "started_at")
+    where = matching(tx, SESSIONS, wanted)
+    ends = where.ends(tx, "sessions", "started_at")
     if not ends:
         return None
     found = Usage(Buckets.over(*ends), defaultdict(Tally), False)
-    _add_calls(tx, sessions(), prices, found)
-    _add_sessions(tx, sessions(), found)
+    _add_calls(tx, where.copy(), prices, found)
+    _add_sessions(tx, where.copy(), found)
     return found
 
 

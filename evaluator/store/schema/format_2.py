@@ -125,6 +125,9 @@ ALTER TABLE evaluations ADD COLUMN errors TEXT;
 CREATE INDEX evaluations_incomplete
     ON evaluations (org, completed_at, id, latest, status, agent_id, environment, session)
     WHERE errors IS NOT NULL;
+DROP INDEX evaluations_by_time;
+CREATE INDEX evaluations_by_time ON evaluations
+    (org, completed_at, id, latest, status, agent_id, environment, started_at, session);
 -- One row for each key of `errors`.
 CREATE TABLE failures (
     evaluation BIGINT NOT NULL,

@@ -1,0 +1,198 @@
+"""Each attribute of a filter as SQL, for each table that can apply it.
+
+A table goes by its alias. What is missing here, `selection` refuses.
+"""
+
+from collections.abc import Callable
+
+from ..db import Transaction
+from .filters import Filter, ScoreRange
+from .where import Where, any_row
+
+SESSIONS, EVALUATIONS, SCORES, EVENTS, JOBS = "s", "e", "c", "v", "j"
+JOB_STATUS = "CASE WHEN j.poll_path IS NULL THEN 'pending' ELSE 'polling' END"
+
+Condition = Callable[[Transaction, Where, Filter], object]
+
+# Adding 0 keeps the index by hour from being chosen.
+_LATEST = "SELECT 1 FROM evaluations l WHERE l.session = s.id AND l.latest + 0 = 1"
+
+
+def of_sessions(tx: Transaction, where: Where, table: str, test: str) -> None:
+    """Keep what belongs to the sessions that have a row in `table` that passes `test`."""
+    members = f"SELECT x.session FROM {table} x WHERE x.org = :org AND {test}"
+    one = any_row(f"{members} AND x.session = {where.table}.{where.session}")
+    where.among(tx, where.session, members, one)
+
+
+def _sql(condition: str) -> Condition:
+    return lambda tx, where, wanted: where.add(condition)
+
+
+def _column(column: str, attribute: str) -> Condition:
+    return lambda tx, where, wanted: where.any_of(column, getattr(wanted, attribute))
+
+
+def _session_column(column: str, attribute: str) -> Condition:
+    sql = f"(SELECT x.{column} FROM sessions x WHERE x.id = v.session) IN ?"
+    return lambda tx, where, wanted: where.add(sql, list(getattr(wanted, attribute)))
+
+
+def _tagged(kind: str, attribute: str) -> Condition:
+    def apply(tx: Transaction, where: Where, wanted: Filter) -> None:
+        names = where.bind(list(getattr(wanted, attribute)))
+        of_sessions(tx, where, "tags", f"x.kind = '{kind}' AND x.name IN {names}")
+
+    return apply
+
+
+def _own_time(column: str) -> Condition:
+    return lambda tx, where, wanted: where.window(column, wanted.since, wanted.until)
+
+
+def _named(tx: Transaction, where: Where, wanted: Filter) -> None:
+    sql = "SELECT id FROM sessions WHERE org = :org AND session_id IN :names"
+    rows = tx.all(sql, org=wanted.org, names=list(wanted.session_ids))
+    where.start_from(where.session, (key for (key,) in rows))
+
+
+def _found(tx: Transaction, where: Where, wanted: Filter) -> None:
+    where.start_from(where.session, wanted.keys or ())
+
+
+def _metadata(tx: Transaction, where: Where, wanted: Filter) -> None:
+    for name, values in wanted.metadata.items():
+        test = f"x.name = {where.bind(name)} AND x.value IN {where.bind(list(values))}"
+        of_sessions(tx, where, "metadata", test)
+
+
+def _started(tx: Transaction, where: Where, wanted: Filter) -> None:
+    where.window("started_at", wanted.started_from, wanted.started_until)
+
+
+def _session_started(tx: Transaction, where: Where, wanted: Filter) -> None:
+    """For tables that are read in the order of another time."""
+    span = wanted.started_from, wanted.started_until
+    members = (
+        f"SELECT x.id FROM sessions x WHERE x.org = :org AND {where.between('x.started_at', *span)}"
+    )
+    if where.table == EVALUATIONS:
+        where.among(tx, "session", members, where.between("e.started_at", *span))
+    else:
+        where.among(tx, "session", members, any_row(f"{members} AND x.id = v.session"))
+
+
+def _scored(tx: Transaction, where: Where, wanted: Filter) -> None:
+    where.window("completed_at", wanted.scored_from, wanted.scored_until)
+
+
+def _status(tx: Transaction, where: Where, wanted: Filter) -> None:
+    where.any_of("status", wanted.statuses)
+    if "done" not in wanted.statuses:
+        where.add("e.status <> 'done'")  # This is spelled as its partial index is.
+
+
+def _job_status(tx: Transaction, where: Where, wanted: Filter) -> None:
+    where.add(f"{JOB_STATUS} IN ?", list(wanted.statuses))
+
+
+def _scores(tx: Transaction, where: Where, wanted: Filter) -> None:
+    for bounds in wanted.scores:
+        within = _within(where, bounds)
+        members = f"SELECT x.evaluation FROM scores x WHERE x.org = :org AND {within}"
+        one = f"SELECT 1 FROM scores x WHERE x.evaluation = e.id AND {within}"
+        where.among(tx, "id", members, any_row(one))
+
+
+def _within(where: Where, bounds: ScoreRange) -> str:
+    tests = zip(("x.key =", "x.value >=", "x.value <="), bounds, strict=True)
+    return " AND ".join(f"{test} {where.bind(value)}" for test, value in tests if value is not None)
+
+
+def _with_latest(tx: Transaction, where: Where, test: str) -> None:
+    """Keep the sessions whose latest result passes a test that has an index."""
+    members = (
+        f"SELECT l.session FROM evaluations l WHERE l.org = :org AND l.latest + 0 = 1 AND {test}"
+    )
+    where.among(tx, "id", members, any_row(f"{_LATEST} AND {test}"))
+
+
+def _latest_scored(tx: Transaction, where: Where, wanted: Filter) -> None:
+    _with_latest(
+        tx, where, where.between("l.completed_at", wanted.scored_from, wanted.scored_until)
+    )
+
+
+def _latest_status(tx: Transaction, where: Where, wanted: Filter) -> None:
+    test = f"l.status IN {where.bind(list(wanted.statuses))}"
+    if "done" in wanted.statuses:
+        where.add(any_row(f"{_LATEST} AND {test}"))
+    else:
+        _with_latest(tx, where, f"l.status <> 'done' AND {test}")
+
+
+def _latest_incomplete(tx: Transaction, where: Where, wanted: Filter) -> None:
+    _with_latest(tx, where, "l.errors IS NOT NULL")
+
+
+def _latest_scores(tx: Transaction, where: Where, wanted: Filter) -> None:
+    for bounds in wanted.scores:
+        within = _within(where, bounds)
+        members = (
+            "SELECT (SELECT l.session FROM evaluations l WHERE l.id = x.evaluation) FROM scores x"
+            f" WHERE x.org = :org AND {within} AND x.latest = 1"
+        )
+        one = f"SELECT 1 FROM scores x WHERE x.evaluation = l.id AND {within}"
+        where.among(tx, "id", members, any_row(f"{_LATEST} AND {any_row(one)}"))
+
+
+def _on(tables: tuple[str, ...], condition: Condition) -> dict[str, Condition]:
+    return dict.fromkeys(tables, condition)
+
+
+def _header(column: str, attribute: str) -> dict[str, Condition]:
+    copies = _on((SESSIONS, *_RESULTS), _column(column, attribute))
+    return {**copies, EVENTS: _session_column(column, attribute)}
+
+
+def _own(column: str, attribute: str) -> dict[str, Condition]:
+    """A session matches if any of its events does."""
+    rows = _on((*_RESULTS, EVENTS), _column(column, attribute))
+    return {**rows, SESSIONS: _tagged(column, attribute)}
+
+
+_RESULTS = (EVALUATIONS, SCORES)
+_BY_SESSION = (SESSIONS, EVALUATIONS, EVENTS)
+_STARTED = _on((SESSIONS, SCORES), _started) | _on((EVALUATIONS, EVENTS), _session_started)
+_SCORED = {SESSIONS: _latest_scored, **_on(_RESULTS, _scored)}
+_OWN_TIME = {
+    SESSIONS: _own_time("last_event_at"),
+    EVENTS: _own_time("ts"),
+    **_on(_RESULTS, _own_time("completed_at")),
+}
+
+CONDITIONS: dict[str, dict[str, Condition]] = {
+    "session_ids": _on((*_BY_SESSION, JOBS), _named),
+    "started_from": _STARTED,
+    "started_until": _STARTED,
+    "root_agents": _header("agent_id", "root_agents"),
+    "session_environments": _header("environment", "session_environments"),
+    "metadata": _on(_BY_SESSION, _metadata),
+    "keys": _on(_BY_SESSION, _found),
+    "statuses": {SESSIONS: _latest_status, EVALUATIONS: _status, JOBS: _job_status},
+    "scores": {SESSIONS: _latest_scores, EVALUATIONS: _scores},
+    "incomplete": {SESSIONS: _latest_incomplete, EVALUATIONS: _sql("e.errors IS NOT NULL")},
+    "scored_from": _SCORED,
+    "scored_until": _SCORED,
+    "latest": {
+        SESSIONS: _sql("1 = 1"),
+        EVALUATIONS: _sql("e.latest + 0 = 1"),
+        SCORES: _sql("c.latest = 1"),
+    },
+    "agent_ids": _own("agent_id", "agent_ids"),
+    "environments": _own("environment", "environments"),
+    "since": _OWN_TIME,
+    "until": _OWN_TIME,
+    "event_types": {EVENTS: _column("type", "event_types")},
+    "errored": {EVENTS: _sql("v.is_error = 1")},
+}

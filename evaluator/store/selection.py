@@ -1,0 +1,71 @@
+"""The rows that a filter selects. Every query starts here, so none can pass over a field."""
+
+from dataclasses import replace
+from functools import partial
+
+from ..db import Row, Transaction, chunks
+from . import search
+from .conditions import CONDITIONS, EVALUATIONS, EVENTS, SESSIONS
+from .filters import Filter, FilterError, Page
+from .where import Where
+
+_NAMES = {SESSIONS: "sessions", EVALUATIONS: "evaluations", EVENTS: "events"}
+
+
+def can_apply(table: str, *attributes: str) -> bool:
+    # SQL cannot read compressed text, so a search comes to it as the keys that it found.
+    return all(table in CONDITIONS["keys" if it == "text" else it] for it in attributes)
+
+
+def matching(tx: Transaction, table: str, wanted: Filter) -> Where:
+    """The conditions on one of the tables in `conditions`."""
+    _require(table, wanted)
+    wanted, where = searched(tx, table, wanted), Where(table, wanted.org)
+    for apply in dict.fromkeys(CONDITIONS[attribute][table] for attribute in wanted.given()):
+        apply(tx, where, wanted)
+    return where
+
+
+def matching_keys(tx: Transaction, wanted: Filter) -> list[int]:
+    """The keys of the sessions that the filter selects, in order."""
+    return _keys(tx, SESSIONS, wanted)
+
+
+def searched(tx: Transaction, table: str, wanted: Filter) -> Filter:
+    """The same filter with its text looked up, for a report that makes several queries."""
+    return replace(wanted, text="", keys=_keys(tx, table, wanted)) if wanted.text else wanted
+
+
+def page(
+    tx: Transaction,
+    table: str,
+    wanted: Filter,
+    select: str,
+    time: str,
+    limit: int,
+    cursor: str | None,
+    *,
+    ascending: bool = False,
+) -> Page[Row]:
+    """As `Where.page`. Text is looked for only until the page is full."""
+    _require(table, wanted)
+    sieve = partial(_holding, tx, wanted.text) if wanted.text else None
+    where = matching(tx, table, replace(wanted, text=""))
+    return where.page(tx, select, time, limit, cursor, ascending=ascending, sieve=sieve)
+
+
+def _require(table: str, wanted: Filter) -> None:
+    for attribute in wanted.given():
+        if not can_apply(table, attribute):
+            raise FilterError(f"this cannot be filtered by {attribute.replace('_', ' ')}")
+
+
+def _keys(tx: Transaction, table: str, wanted: Filter) -> list[int]:
+    where = matching(tx, table, replace(wanted, text=""))
+    sql = f"SELECT {table}.{where.session} FROM {_NAMES[table]} {table} WHERE {where}"
+    keys = sorted({key for (key,) in tx.all(sql, **where.parameters)})
+    return sorted(_holding(tx, wanted.text, keys)) if wanted.text else keys
+
+
+def _holding(tx: Transaction, words: str, keys: list[int]) -> set[int]:
+    return {key for batch in chunks(keys) for key in search.matching(tx, batch, words)}
