@@ -86,6 +86,9 @@ class Postgres:
     def empty_log(self) -> None:
         """The server looks after its own disk."""
 
+    def wipe(self) -> None:
+        """Its files are the server's."""
+
     def restore_reserve(self) -> None:
         """There is none."""
 

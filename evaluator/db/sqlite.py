@@ -14,6 +14,7 @@ from typing import Any
 from ..times import now
 from .reserve import Reserve
 from .transaction import MAX_PARAMETERS, Begin, DatabaseError, Row, chunks
+from .wiping import Wiper
 
 BUSY_SECS = 15
 MAX_LOG_BYTES = 64 * 1024 * 1024
@@ -76,6 +77,12 @@ class Sqlite:
     def empty_log(self) -> None:
         with suppress(sqlite3.Error), self.writer, closing(self.connect()) as connection:
             connection.empty_log()
+
+    def wipe(self) -> None:
+        try:
+            Wiper(self.path, self._open, self.writer).run()
+        except (sqlite3.Error, OSError) as error:
+            raise DatabaseError(f"{self.name}: {self.explain(error)}") from None
 
     def restore_reserve(self) -> None:
         self._reserve.restore(os.path.getsize(self.path))

@@ -75,6 +75,9 @@ class Driver(Protocol):
     def empty_log(self) -> None:
         """Give back the disk space that past transactions took, as far as readers allow."""
 
+    def wipe(self) -> None:
+        """Leave no deleted row in the files that are ours to clear, or raise DatabaseError."""
+
     def restore_reserve(self) -> None:
         """Set disk space aside again after erasing."""
 
