@@ -307,8 +307,8 @@ def test_removal_leaves_no_trace_and_spares_the_rest(db):
         + realistic("named", 10, 7200),
     )
     finish(db)
-    assert erasure.prune(db, "default", START + HOUR) == 250
-    assert erasure.delete(db, "default", ["named"]) == 1
+    assert erasure.prune(db, "default", START + HOUR, "me") == 250
+    assert erasure.delete(db, "default", ["named"], "me") == 1
     assert counts() == before
 
 

@@ -32,8 +32,9 @@ COMMANDS = {
     "agreement": "measure a score against pass/fail labels",
     "compare": "gate a release on two sets of results",
     "keys": "create, list and revoke API keys",
-    "delete": "delete sessions with their results",
+    "delete": "erase sessions for good, by id or by filter",
     "prune": "delete old sessions",
+    "erasures": "list who erased how many sessions, and when",
     "backup": "copy a SQLite database while it is in use",
     "bundle": "pack this program into one file, for a host with only Python",
 }

@@ -1,8 +1,7 @@
 """`delete`: erase chosen sessions."""
 
 from ..store import erasure
-from ..text import plural
-from . import command, terminal
+from . import command, erasing
 from .command import Arguments, Parser
 
 
@@ -13,5 +12,5 @@ def define(parser: Parser) -> None:
 
 
 def delete(arguments: Arguments) -> None:
-    deleted = erasure.delete(command.store(arguments, erasing=True), arguments.org, arguments.ids)
-    terminal.say(f"Deleted {plural(deleted, 'session')}.")
+    db = command.store(arguments, erasing=True)
+    erasing.finish(db, erasure.delete(db, arguments.org, arguments.ids, erasing.who()))

@@ -21,6 +21,9 @@ def define(parser: Parser) -> None:
         metavar="DIR",
         help="keep following the folders, until stopped; their files are never changed",
     )
+    parser.add_argument(
+        "--restore", action="store_true", help="take in sessions that were deleted or pruned"
+    )
     command.add_json_option(parser)
     command.add_store_options(parser)
     command.runs(
@@ -36,6 +39,8 @@ def ingest_command(arguments: Arguments) -> int:
     if not paths:
         raise UsageError("name a file or a folder, or - for standard input")
     if arguments.watch is not None:
+        if arguments.restore:
+            raise UsageError("--restore is for one load, and cannot go with --watch")
         stopped = threading.Event()
         watcher = Watcher(command.store(arguments), arguments.org, paths)
         command.on_stop_signal(stopped.set)
@@ -43,9 +48,12 @@ def ingest_command(arguments: Arguments) -> int:
         watcher.run(stopped)
         return 0
     command.require_paths(paths)
-    intake, skipped = ingest_paths(command.store(arguments), arguments.org, paths)
+    intake, skipped = ingest_paths(
+        command.store(arguments), arguments.org, paths, arguments.restore
+    )
     if arguments.json:
-        terminal.print_json({"accepted": intake.read, "new": intake.added, "skipped": skipped})
+        counts = {"accepted": intake.read, "new": intake.added, "skipped": skipped}
+        terminal.print_json({**counts, "passed_over": intake.passed_over})
     else:
         terminal.say(describe(intake, skipped))
     if not (intake.read or intake.added or skipped):
@@ -53,12 +61,19 @@ def ingest_command(arguments: Arguments) -> int:
     return 1 if skipped else 0
 
 
-def ingest_paths(db: Database, org: str, paths: Sequence[str]) -> tuple[Intake, int]:
+def ingest_paths(
+    db: Database, org: str, paths: Sequence[str], restore: bool = False
+) -> tuple[Intake, int]:
     """Also returns how many records were bad."""
     reading = Reading(paths)
     with terminal.Progress() as progress:
         intake = ingest(
-            db, org, reading, reading.report, lambda it: progress.show(f"{it.read:,} read")
+            db,
+            org,
+            reading,
+            reading.report,
+            lambda it: progress.show(f"{it.read:,} read"),
+            restore=restore,
         )
         tally = intake.finish_files(db, org)
     reading.say(tally)
@@ -67,6 +82,9 @@ def ingest_paths(db: Database, org: str, paths: Sequence[str]) -> tuple[Intake, 
 
 def describe(intake: Intake, skipped: int) -> str:
     text = f"Stored {plural(intake.added, 'new event')}"
-    if intake.read > intake.added and not intake.traces:
-        text += f"; {intake.read - intake.added:,} known already"
+    known = intake.read - intake.added - intake.passed_over
+    if known > 0 and not intake.traces:
+        text += f"; {known:,} known already"
+    if intake.passed_over:
+        text += f"; {intake.passed_over:,} passed over as erased (`ingest --restore` lets them in)"
     return f"{text}; {plural(skipped, 'bad record')} left out." if skipped else f"{text}."

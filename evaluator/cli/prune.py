@@ -1,9 +1,8 @@
 """`prune`: erase old sessions."""
 
 from ..store import erasure
-from ..text import plural
 from ..times import now, parse_span
-from . import command, terminal
+from . import command, erasing
 from .command import Arguments, Parser, UsageError
 
 
@@ -20,5 +19,5 @@ def prune(arguments: Arguments) -> None:
         before = now() - parse_span(arguments.older_than)
     except ValueError as error:
         raise UsageError(f"--older-than: {error}") from None
-    deleted = erasure.prune(command.store(arguments, erasing=True), arguments.org, before)
-    terminal.say(f"Deleted {plural(deleted, 'session')}.")
+    db = command.store(arguments, erasing=True)
+    erasing.finish(db, erasure.prune(db, arguments.org, before, erasing.who()))

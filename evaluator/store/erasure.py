@@ -1,85 +1,154 @@
-"""Delete sessions, with everything that was derived from them."""
+"""Erase sessions for good, and keep a record of that which holds none of their content."""
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+from uuid import uuid4
 
 from ..db import Database, DatabaseError, Transaction, chunks
-from ..trace.running_summary import RunningSummary
-from . import changes, traces
-from .sessions import find
+from ..text import storable
+from . import refresh
+from .removal import remove_sessions
+from .sessions import NoSuchSession
+from .tombstones import FOR_GOOD, Reach, Tombstones
 
-# Every table with a `session` column, but for `tags` and `jobs`, which need their own statements.
-SESSION_TABLES = ("evaluations", "attempts", "events", "payloads", "calls", "metadata")
 _BATCH = 200
 
 
-def delete(db: Database, org: str, session_ids: Sequence[str]) -> int:
-    """If one of them is unknown, none is deleted."""
+class Erasure(NamedTuple):
+    """`kind` is "delete" or "prune". Until it `is_wiped`, a file may hold scraps of the text."""
+
+    erased_at: int
+    erased_by: str
+    kind: str
+    session_count: int
+    is_wiped: bool
+
+
+def delete(db: Database, org: str, session_ids: Sequence[str], by: str) -> int:
+    """If one is neither stored nor erased already, none is deleted. Call `wipe` afterwards."""
+    names = sorted(set(map(storable, session_ids)))
+    run = _Run(db, org, "delete", by)
     with _making_room(db):
         with db.read() as tx:
-            names = sorted({find(tx, org, name).header.session_id for name in session_ids})
-        batches = chunks(names, _BATCH)
-        return sum(
-            _erase(db, org, "session_id IN :names", "session_id", names=list(it)) for it in batches
-        )
+            erased = Tombstones(tx, org).of_sessions(names)
+            sql = "SELECT session_id FROM sessions WHERE org = :org AND session_id IN :names"
+            stored = {it for some in chunks(names) for (it,) in tx.all(sql, org=org, names=some)}
+        for name in names:
+            if name not in stored and name not in erased:
+                raise NoSuchSession(name)
+        if pruned := [name for name, reach in erased.items() if reach != FOR_GOOD]:
+            with db.write() as tx:
+                refresh.take_turn(tx, org)
+                Tombstones(tx, org).add_sessions(dict.fromkeys(pruned, FOR_GOOD))
+        for some in chunks(names, _BATCH):
+            run.erase("session_id IN :names", "session_id", names=some)
+    return run.count
 
 
-def prune(db: Database, org: str, before: int) -> int:
-    """Delete the sessions whose last event is older than `before`."""
+def prune(db: Database, org: str, before: int, by: str) -> int:
+    """Delete the sessions whose last event is older than `before`. Call `wipe` afterwards."""
+    run = _Run(db, org, "prune", by)
     with _making_room(db):
-        return _erase(db, org, "last_event_at < :before", "last_event_at", before=before)
+        run.erase("last_event_at < :before", "last_event_at", before=before)
+    return run.count
+
+
+def session_ids(tx: Transaction, keys: Sequence[int]) -> list[str]:
+    """Unlike a key, an id cannot pass to another session while someone makes up their mind."""
+    sql = "SELECT session_id FROM sessions WHERE id IN :keys"
+    return [name for some in chunks(keys) for (name,) in tx.all(sql, keys=list(some))]
+
+
+def wipe(db: Database) -> None:
+    """Clear the files of what erasures left in them, also any that were cut short before."""
+    with db.read() as tx:
+        waiting = tx.all("SELECT id, session_count FROM erasures WHERE is_wiped = 0")
+    if not waiting:
+        return
+    with suppress(DatabaseError):  # Spans that came meanwhile may belong to an erased session.
+        refresh.catch_up(db)
+    db.driver.wipe()
+    with db.write() as tx:
+        tx.run_each(  # An erasure that has gone on since is not wiped yet.
+            "UPDATE erasures SET is_wiped = 1 WHERE id = :id AND session_count = :count",
+            [{"id": run, "count": count} for run, count in waiting],
+        )
+    db.driver.empty_log()
+
+
+def list_erasures(tx: Transaction, org: str) -> list[Erasure]:
+    """Newest first."""
+    rows = tx.all(
+        "SELECT erased_at, erased_by, kind, session_count, is_wiped FROM erasures"
+        " WHERE org = :org ORDER BY erased_at DESC",
+        org=org,
+    )
+    return [Erasure(at, by, kind, count, bool(wiped)) for at, by, kind, count, wiped in rows]
 
 
 @contextmanager
 def _making_room(db: Database) -> Iterator[None]:
+    """Afterwards, set aside again the disk space that a database opened for erasing gave up."""
     try:
-        db.driver.empty_log()
         yield
     finally:
         db.driver.restore_reserve()
 
 
-def _erase(db: Database, org: str, condition: str, order: str, **values: Any) -> int:
-    """A few to a transaction, and fewer if that fails: a full disk has little room for the log."""
-    deleted, size = 0, _BATCH
-    while True:
-        keys: list[int] = []
-        sql = (
-            f"SELECT id FROM sessions WHERE {condition} AND id IN (SELECT id FROM sessions WHERE"
-            f" org = :org AND {condition} ORDER BY {order} LIMIT {size}) ORDER BY id {{locked}}"
+class _Run:
+    """One erasure. Each of its transactions adds to the record, which so outlives a kill."""
+
+    def __init__(self, db: Database, org: str, kind: str, by: str) -> None:
+        self._db, self._org, self._kind, self._by = db, org, kind, by
+        self._id = uuid4().hex
+        self.count = 0
+
+    def erase(self, condition: str, order: str, **values: Any) -> None:
+        """A few to a transaction, and fewer if that fails: a full disk has little room."""
+        db, org, size = self._db, self._org, _BATCH
+        some = f"SELECT id FROM sessions WHERE org = :org AND {condition} ORDER BY {order}"
+        while True:
+            with db.read() as tx:
+                keys = [key for (key,) in tx.all(f"{some} LIMIT {size}", org=org, **values)]
+            if not keys:
+                return
+            db.driver.empty_log()
+            try:
+                with db.write() as tx:
+                    count = self._erase_batch(tx, condition, keys=keys, **values)
+                self.count += count
+            except DatabaseError:
+                if len(keys) == 1:
+                    raise
+                size = len(keys) // 2
+
+    def _erase_batch(self, tx: Transaction, condition: str, **values: Any) -> int:
+        org, for_good = self._org, self._kind == "delete"
+        refresh.take_turn(tx, org)
+        rows = tx.all(
+            "SELECT id, session_id, last_event_at, event_count FROM sessions"
+            f" WHERE id IN :keys AND org = :org AND {condition} ORDER BY id {{locked}}",
+            org=org,
+            **values,
         )
-        try:
-            with db.write() as tx:
-                keys = [key for (key,) in tx.all(sql, org=org, **values)]
-                remove_sessions(tx, org, keys)
-            deleted += len(keys)
-        except DatabaseError:
-            if len(keys) < 2:
-                raise
-            size = len(keys) // 2
-        if not keys:
-            return deleted
-        db.driver.empty_log()
-
-
-def remove_sessions(tx: Transaction, org: str, keys: list[int]) -> None:
-    """The caller has locked them."""
-    if not keys:
-        return
-    # Jobs go first, so that a result being recorded on another host lands before the rest goes.
-    tx.all("SELECT id FROM jobs WHERE session IN :keys ORDER BY id {locked}", keys=keys)
-    tx.run("DELETE FROM jobs WHERE session IN :keys", keys=keys)
-    rows = tx.all("SELECT id, session_id, outline FROM sessions WHERE id IN :keys", keys=keys)
-    for key, _, outline in rows:
-        changes.remove_tags(tx, org, key, changes.tags_of(RunningSummary(**json.loads(outline))))
-    named, names = "org = :org AND session_id IN :names", [name for _, name, _ in rows]
-    traces.remove(tx, named, org=org, names=names)
-    tx.run(f"DELETE FROM stale_sessions WHERE {named}", org=org, names=names)
-    results = "SELECT id FROM evaluations WHERE session IN :keys"
-    for table in ("scores", "failures"):
-        tx.run(f"DELETE FROM {table} WHERE evaluation IN ({results})", keys=keys)
-    for table in SESSION_TABLES:
-        tx.run(f"DELETE FROM {table} WHERE session IN :keys", keys=keys)
-    tx.run("DELETE FROM sessions WHERE id IN :keys", keys=keys)
+        if not rows:
+            return 0
+        reached = {name: FOR_GOOD if for_good else Reach(*reach) for _, name, *reach in rows}
+        tombstones = Tombstones(tx, org)
+        tombstones.add_sessions(reached)
+        sql = "SELECT trace_id, session_id FROM traces WHERE org = :org AND session_id IN :names"
+        tombstones.add_traces(dict(tx.all(sql, org=org, names=list(reached))))
+        remove_sessions(tx, org, [key for key, *_ in rows])
+        tx.run(
+            "INSERT INTO erasures (id, org, erased_at, erased_by, kind, session_count, is_wiped)"
+            " VALUES (:id, :org, :now, :by, :kind, :count, 0)"
+            " ON CONFLICT (id) DO UPDATE SET session_count = :count, is_wiped = 0",
+            id=self._id,
+            org=org,
+            now=tx.now,
+            by=storable(self._by),
+            kind=self._kind,
+            count=self.count + len(rows),
+        )
+        return len(rows)

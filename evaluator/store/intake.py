@@ -16,6 +16,7 @@ from . import changes, figures, payloads, refresh, schedule, traces
 from .changes import Change
 from .packing import cut
 from .payloads import Record
+from .tombstones import Tombstones
 
 # One transaction's worth: enough to share the cost of an fsync, and too little to block anyone.
 _BATCH_EVENTS = 8000
@@ -27,10 +28,14 @@ Report = Callable[[Problem], None]
 
 @dataclass
 class Intake:
-    """`read` counts events and spans, and `added` the new events. Keys may be listed twice."""
+    """`read` counts events and spans, and `added` the new events. Keys may be listed twice.
+
+    `passed_over` counts those of `read` that belong to erased sessions.
+    """
 
     read: int = 0
     added: int = 0
+    passed_over: int = 0
     sessions: "array[int]" = field(default_factory=lambda: array("q"))
     traces: "array[int]" = field(default_factory=lambda: array("q"))
 
@@ -58,16 +63,27 @@ def ingest(
     items: Iterable[Item],
     report: Report,
     progress: Callable[[Intake], None] = lambda intake: None,
+    *,
+    restore: bool = False,
 ) -> Intake:
-    """Store `items` batch by batch. Taking the same ones again changes nothing."""
+    """Store `items` batch by batch. Taking the same ones again changes nothing.
+
+    What was erased is passed over, unless it is to be restored.
+    """
     intake = Intake()
     for batch, count in _batches(items):
         with db.write() as tx:
             refresh.take_turn(tx, org)
+            erased = Tombstones(tx, org)
+            if restore:
+                erased.lift(batch.sessions, batch.traces)
+            intake.passed_over += erased.screen_sessions(batch.sessions)
+            intake.passed_over += erased.screen_traces(batch.traces)
             if batch.sessions:
                 _store(tx, org, batch.sessions, report, intake)
             loaded = traces.add(tx, org, batch.traces, intake.traces) if batch.traces else {}
             intake.added += refresh.step(tx, org, tx.now, loaded)
+            intake.passed_over += erased.screen_traces(batch.traces)  # The step may bar more.
         intake.read += count
         progress(intake)
     return intake

@@ -14,9 +14,10 @@ from ..times import LATEST, SECOND, from_micros
 from ..trace.events import Bundle, Event
 from ..trace.running_summary import by_time
 from ..wire import AgentEvent
-from . import changes, erasure, figures, payloads, traces
+from . import changes, figures, payloads, traces
 from .changes import Change
 from .payloads import Record
+from .removal import remove_sessions
 from .where import distinct
 
 _QUEUES, _WAITS = ("traces", "stale_sessions"), "due_at IS NOT NULL"
@@ -121,7 +122,7 @@ def _rebuild(tx: Transaction, org: str, sessions: list[Change], bundles: dict[st
         elif change.key or change.fresh:
             kept.append((change, records))
             changed += [change] * is_changed
-    erasure.remove_sessions(tx, org, emptied)
+    remove_sessions(tx, org, emptied)
     changes.save(tx, org, changed, from_spans=True)
     for change, records in kept:
         payloads.replace(tx, change.key, change.generation, records + change.records())

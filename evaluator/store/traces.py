@@ -8,6 +8,7 @@ from ..ingest.otlp import session_of
 from ..times import HOUR, SECOND
 from ..trace.spans import Span
 from .span_packing import pack_spans, unpack_spans
+from .tombstones import Tombstones
 
 Loaded = dict[int, list[Span]]  # All the spans of some traces, by each one's key.
 
@@ -65,6 +66,7 @@ def assign(tx: Transaction, org: str, due: int, most: int, loaded: Loaded) -> se
         updates.append({"key": key, "name": name, "count": len(spans)})
     sql = "UPDATE traces SET session_id = :name, span_count = :count, due_at = NULL WHERE id = :key"
     tx.run_each(sql, updates)
+    _drop_erased(tx, org, {it["key"]: it["name"] for it in updates if it["name"]}, loaded)
     stale = "session_id IS NULL AND due_at IS NULL AND arrived_at < :old"
     remove(tx, f"org = :org AND {stale}", org=org, old=tx.now - _KEEP_WITHOUT_SESSION)
     return {name for name in affected if name is not None}
@@ -94,6 +96,19 @@ def sessions_of(tx: Transaction, keys: Sequence[int]) -> list[int]:
 def remove(tx: Transaction, where: str, **values: object) -> None:
     tx.run(f"DELETE FROM spans WHERE trace IN (SELECT id FROM traces WHERE {where})", **values)
     tx.run(f"DELETE FROM traces WHERE {where}", **values)
+
+
+def _drop_erased(tx: Transaction, org: str, names: dict[int, str], loaded: Loaded) -> None:
+    """Drop the traces that have turned out to be part of an erased session."""
+    tombstones = Tombstones(tx, org)
+    reached = tombstones.of_sessions(names.values())
+    if keys := [
+        key
+        for key, name in names.items()
+        if name in reached and all(reached[name].covers(span, tx.now) for span in loaded[key])
+    ]:
+        tombstones.add_traces({loaded[key][0].trace_id: names[key] for key in keys})
+        remove(tx, "id IN :keys", keys=keys)
 
 
 def _load(tx: Transaction, keys: list[int], loaded: Loaded) -> None:

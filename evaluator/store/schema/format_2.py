@@ -136,6 +136,23 @@ CREATE TABLE failures (
     PRIMARY KEY (evaluation, key)
 ) {clustered};
 CREATE INDEX failures_by_key ON failures (org, key);
+
+CREATE TABLE tombstone_salts (org TEXT PRIMARY KEY, salt {bytes} NOT NULL);
+CREATE TABLE tombstones (
+    digest {bytes} PRIMARY KEY,
+    last_event_at BIGINT NOT NULL,
+    event_count BIGINT NOT NULL,
+    parent {bytes}  -- For a trace, the digest of its session.
+) {clustered};
+CREATE TABLE erasures (
+    id TEXT PRIMARY KEY,
+    org TEXT NOT NULL,
+    erased_at BIGINT NOT NULL,
+    erased_by TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    session_count BIGINT NOT NULL,
+    is_wiped BIGINT NOT NULL
+);
 """
 _EVENT_COLUMNS = "session, ts, id, org, type, agent_id, environment, is_error, from_spans"
 _SESSIONS_AT_ONCE = 500
