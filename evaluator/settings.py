@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from .times import SECOND, parse_span
 from .web.auth import check_token
 
 DEFAULT_ORG = "default"
@@ -36,6 +38,13 @@ def _file(text: str, name: str) -> str:
     if not os.path.isfile(text):
         raise ValueError(f"{name} names no file: {text!r}")
     return text
+
+
+def _span(text: str, name: str) -> int:
+    with suppress(ValueError):
+        if (span := parse_span(text)) >= SECOND:
+            return span
+    raise ValueError(f"{name} must be a duration of at least 1s, such as 90d, not {text!r}")
 
 
 def _number(kind: type, least: float, most: float) -> Callable[[str, str], Any]:
@@ -71,6 +80,7 @@ class Settings:
     config_refresh_secs: float = _setting(300, _number(float, 0.001, _YEAR_SECS))
     max_poll_duration_secs: float = _setting(3600, _number(float, 0.001, _YEAR_SECS))
     settle_secs: float = _setting(2, _number(float, 0, _YEAR_SECS))
+    retention: int | None = _setting(None, _span)
     orgs: tuple[str, ...] | None = _setting(None, _orgs)
     admin_key: str | None = _setting(None, check_token, secret=True)
     prices: str | None = _setting(None, _file)

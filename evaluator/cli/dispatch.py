@@ -9,9 +9,11 @@ from ..dispatch import worker
 from ..dispatch.delivery import Client
 from ..dispatch.worker import Dispatcher, Held
 from ..settings import SettingError, Settings
+from ..text import listing
 from ..web.client import HttpClient
 from . import app_option, command, tables, terminal
 from .command import Arguments, Failure, Parser
+from .side_tasks import side_tasks
 
 EVALUATION_IS_OFF = "evaluation is off: set EVALUATOR_ENDPOINT, or pass --app module:attr"
 
@@ -61,18 +63,23 @@ def dispatch(arguments: Arguments) -> None:
 
 
 def _dispatch(arguments: Arguments, client: Client, settings: Settings) -> None:
-    dispatcher = Dispatcher(command.store(arguments), client, settings)
+    db = command.store(arguments)
+    dispatcher = Dispatcher(db, client, settings)
     command.on_stop_signal(dispatcher.stop)
     if not arguments.drain:
         terminal.warn(f"dispatching to {client.url}")
-    with terminal.Progress() as progress:
+    with side_tasks(db, settings, settings.orgs) as tasks, terminal.Progress() as progress:
         try:
             drained = dispatcher.run(
                 drain=arguments.drain,
                 on_round=lambda: progress.show(f"{dispatcher.results.total():,} results"),
             )
         except Held as cause:
+            tasks.finish()
             raise Failure(f"{cause} (the work is kept)") from None
+        failed = tasks.finish() if drained else []
     tables.print_statistics(dispatcher.results, [], "new result")
     if arguments.drain and not drained:
         raise Failure("stopped before the work was done; the rest is kept")
+    if failed:
+        raise Failure(f"the work is done, but {listing(failed)} failed")

@@ -10,6 +10,7 @@ from ..settings import Settings
 from ..web.httpd import Server
 from . import app_option, command, dispatch, ingest, terminal
 from .command import Arguments, Failure, Parser
+from .side_tasks import side_tasks
 
 
 def define(parser: Parser) -> None:
@@ -66,10 +67,11 @@ def _serve(arguments: Arguments, client: Client | None, settings: Settings) -> N
     terminal.say("Dashboard and API: ", (server.url, terminal.BOLD))
     terminal.flush()
     try:
-        if dispatcher:
-            dispatcher.run()
-        else:
-            stopped.wait()
+        with side_tasks(db, settings, None):  # The API serves every organization.
+            if dispatcher:
+                dispatcher.run()
+            else:
+                stopped.wait()
     finally:
         stopped.set()
         server.shutdown()

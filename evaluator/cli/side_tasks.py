@@ -1,0 +1,16 @@
+"""What `serve` and `dispatch` do on the side."""
+
+from collections.abc import Sequence
+
+from ..db import Database
+from ..dispatch.periodic import Periodic
+from ..dispatch.retention import retention
+from ..settings import Settings
+
+
+def side_tasks(db: Database, settings: Settings, orgs: Sequence[str] | None) -> Periodic:
+    """For `orgs`, or for every organization."""
+    tasks = []
+    if settings.retention:
+        tasks.append(retention(db, settings.retention, orgs))
+    return Periodic(tasks)
