@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from .patterns import read_patterns
 from .times import SECOND, parse_span
 from .web.auth import check_token
 
@@ -47,6 +48,19 @@ def _span(text: str, name: str) -> int:
     raise ValueError(f"{name} must be a duration of at least 1s, such as 90d, not {text!r}")
 
 
+def _families(text: str, name: str) -> tuple[str, ...]:
+    chosen = tuple(word.strip() for word in text.lower().strip(", ").split(","))
+    if chosen != ("none",) and not {"secrets", "cards", "emails"}.issuperset(chosen):
+        raise ValueError(f"{name} is none, or a comma list of secrets, cards and emails: {text!r}")
+    return chosen
+
+
+def _long_key(text: str, name: str) -> str:
+    if len(text) < 32 or not text.isascii():
+        raise ValueError(f"{name} takes at least 32 random ASCII characters")
+    return text
+
+
 def _number(kind: type, least: float, most: float) -> Callable[[str, str], Any]:
     def parse(text: str, name: str) -> Any:
         try:
@@ -84,6 +98,9 @@ class Settings:
     orgs: tuple[str, ...] | None = _setting(None, _orgs)
     admin_key: str | None = _setting(None, check_token, secret=True)
     prices: str | None = _setting(None, _file)
+    redact: tuple[str, ...] = _setting(("secrets",), _families)
+    redact_file: tuple[tuple[str, re.Pattern[str]], ...] = _setting((), read_patterns)
+    redact_key: str | None = _setting(None, _long_key, secret=True)
 
     @classmethod
     def read(cls, *only: str, environ: Mapping[str, str] = os.environ) -> "Settings":
@@ -92,7 +109,7 @@ class Settings:
         for setting in fields(cls):
             name, parse = f"EVALUATOR_{setting.name.upper()}", setting.metadata["parse"]
             text = environ.get(name) if not only or setting.name in only else None
-            if text or (text is not None and parse is check_token):
+            if text or (text is not None and parse in (check_token, _long_key)):
                 try:
                     values[setting.name] = parse(text, name)
                 except ValueError as error:

@@ -25,7 +25,7 @@ LAYERS = [
     {"ingest", "scoring", "jobs", "service"},
     {"settings", "trace", "analysis"},
     {"web", "db", "wire"},
-    {"times", "text", "jsontext", "threads"},
+    {"times", "text", "jsontext", "patterns", "threads"},
 ]
 USERS_FILE = """
 import os

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ..db import Database
 from ..dispatch.watcher import Watcher
+from ..ingest.redacting import configured_redactor
 from ..store.intake import Intake, ingest
 from ..text import listing, plural
 from . import command, terminal
@@ -38,6 +39,7 @@ def ingest_command(arguments: Arguments) -> int:
     paths = [*arguments.paths, *filter(None, [arguments.watch])]
     if not paths:
         raise UsageError("name a file or a folder, or - for standard input")
+    configured_redactor()  # A bad setting stops the start, and not the first file.
     if arguments.watch is not None:
         if arguments.restore:
             raise UsageError("--restore is for one load, and cannot go with --watch")

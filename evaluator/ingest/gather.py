@@ -13,6 +13,7 @@ from ..trace.spans import Span
 from ..wire import EvalRequest
 from .files import Report, read_paths
 from .otlp import read_session, session_of
+from .redacting import configured_redactor, redact_items
 
 _DROPPED: dict[str, Any] = {}
 
@@ -24,9 +25,10 @@ class Gathered:
         self._report = report
         self._sessions: dict[str, list[Event | Bundle]] = {}
         traces: dict[str, dict[str, Span]] = {}
-        for item in items:
+        self._redactor = configured_redactor()
+        for item in redact_items(items, self._redactor):
             if isinstance(item, Span):
-                traces.setdefault(item.trace_id, {})[item.span_id] = item
+                traces.setdefault(item.trace_id, {}).setdefault(item.span_id, item)
             else:
                 self._add(item)
         by_session: dict[str | None, list[Span]] = {}
@@ -42,7 +44,8 @@ class Gathered:
     def __iter__(self) -> Iterator[tuple[Header, bytes]]:
         for session_id in list(self._sessions):
             summary = RunningSummary()
-            events = merge(summary, self._sessions.pop(session_id), [], self._report).fresh
+            items = self._sessions.pop(session_id)
+            events = merge(summary, items, [], self._report, self._redactor.seal).fresh
             numbers: Iterable[int] = [event.id for event in events]
             if 0 in numbers or len(set(numbers)) < len(events):
                 numbers = range(1, len(events) + 1)

@@ -13,6 +13,7 @@ from .exports import is_export, read_export
 from .forms import READABLE
 from .logs import Logs, is_row
 from .otlp import read_document
+from .redacting import redact_problems
 from .scanner import NOT_AN_OBJECT, Scanner, syntax_cause
 from .transcripts import read_chat, request_in
 
@@ -92,7 +93,7 @@ class _Reader:
     def __init__(self, prefix: str, report: Report, logs: Logs, copies: Copies) -> None:
         self.knows_form = False
         self._prefix = prefix
-        self._report = report
+        self._report = redact_problems(report)
         self._logs = logs
         self._numbered = copies.numbered
 

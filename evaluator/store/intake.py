@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from ..db import Database, Transaction, chunks
 from ..db.transaction import LIST_SIZE
+from ..ingest.redacting import configured_redactor, redact_items
 from ..times import from_micros
 from ..trace.events import Bundle, Event, Item, Problem, number_copies
-from ..trace.merge import digest_of, merge
+from ..trace.merge import Seal, digests_of, merge
 from ..trace.spans import Span
 from ..trace.tally import Tally
 from ..wire import AgentEvent
@@ -16,6 +17,7 @@ from . import changes, figures, payloads, refresh, schedule, traces
 from .changes import Change
 from .packing import cut
 from .payloads import Record
+from .redaction_key import read_key
 from .tombstones import Tombstones
 
 # One transaction's worth: enough to share the cost of an fsync, and too little to block anyone.
@@ -71,6 +73,8 @@ def ingest(
     What was erased is passed over, unless it is to be restored.
     """
     intake = Intake()
+    redactor = configured_redactor(read_key(db))
+    items = redact_items(items, redactor)
     for batch, count in _batches(items):
         with db.write() as tx:
             refresh.take_turn(tx, org)
@@ -80,7 +84,7 @@ def ingest(
             intake.passed_over += erased.screen_sessions(batch.sessions)
             intake.passed_over += erased.screen_traces(batch.traces)
             if batch.sessions:
-                _store(tx, org, batch.sessions, report, intake)
+                _store(tx, org, batch.sessions, report, intake, redactor.seal)
             loaded = traces.add(tx, org, batch.traces, intake.traces) if batch.traces else {}
             intake.added += refresh.step(tx, org, tx.now, loaded)
             intake.passed_over += erased.screen_traces(batch.traces)  # The step may bar more.
@@ -119,12 +123,13 @@ def _store(
     batch: dict[str, list[Event | Bundle]],
     report: Report,
     intake: Intake,
+    seal: Seal,
 ) -> None:
     touched, changed = changes.begin(tx, org, list(batch)), []
     for change in touched:
         items = batch[change.name]
-        held = _held(tx, change, items) if change.key else []
-        change.fresh, dropped, is_changed = merge(change.summary, items, held, report)
+        held = _held(tx, change, items, seal) if change.key else []
+        change.fresh, dropped, is_changed = merge(change.summary, items, held, report, seal)
         if dropped:
             changes.drop_events(tx, change, [event.id for event in dropped])
             kept = [Record(it.ts, it.id, it.type, cut(it.text)) for it in held[: -len(dropped)]]
@@ -148,7 +153,7 @@ def _as_sent(events: list[Event]) -> list[AgentEvent]:
     return [AgentEvent(it.id, from_micros(it.ts), it.type, it.payload) for it in events]
 
 
-def _held(tx: Transaction, change: Change, items: list[Event | Bundle]) -> list[Event]:
+def _held(tx: Transaction, change: Change, items: list[Event | Bundle], seal: Seal) -> list[Event]:
     """The stored events that `items` might repeat. There are none while time moves forward."""
     select = "SELECT ts, id, type, digest FROM events WHERE session = :key"
     last_ts = change.summary.last_ts
@@ -160,7 +165,7 @@ def _held(tx: Transaction, change: Change, items: list[Event | Bundle]) -> list[
     if not has_bundle:
         for times in chunks(list({event.ts for event in late})):
             rows += tx.all(f"{select} AND ts IN :at AND digest IS NULL", key=change.key, at=times)
-        for digests in chunks(list({digest_of(event) for event in late})):
+        for digests in chunks(list({it for event in late for it in digests_of(event, seal)})):
             rows += tx.all(f"{select} AND digest IN :them", key=change.key, them=digests)
     held = {n: Event("", "", "", kind, ts, "", {}, n, 0, its) for ts, n, kind, its in sorted(rows)}
     if wanted := [it.id for it in held.values() if has_bundle or it.digest is None]:

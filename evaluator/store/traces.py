@@ -121,4 +121,8 @@ def _load(tx: Transaction, keys: list[int], loaded: Loaded) -> None:
 
 
 def _distinct(spans: Iterable[Span]) -> list[Span]:
-    return list({span.span_id: span for span in spans}.values())
+    """The first copy stands: a later one may have been redacted under other rules."""
+    first: dict[str, Span] = {}
+    for span in spans:
+        first.setdefault(span.span_id, span)
+    return list(first.values())

@@ -5,6 +5,7 @@ import json
 from .events import Bundle, Event
 from .messages import read_content
 from .payloads import as_text
+from .redaction import PLACEHOLDER
 
 
 def unchanged_start(earlier: list[Event], transcript: Bundle) -> int | None:
@@ -23,9 +24,12 @@ def unchanged_start(earlier: list[Event], transcript: Bundle) -> int | None:
             same += same == at
             continue
         before, after = _gist(was), _gist(now)
-        if at == last_reply and after != before and after.startswith(before):
+        if before == after or _differ_in_redaction(before, after):
+            # What is stored stands, although the rules of redaction have changed.
+            same += same == at and PLACEHOLDER.findall(was.text) != PLACEHOLDER.findall(now.text)
+        elif at == last_reply and _begins_with(after, before):
             has_grown = True
-        elif not (before == after or (at == len(new) - 1 and before.startswith(after))):
+        elif not (at == len(new) - 1 and _begins_with(before, after)):
             raise ValueError(
                 f"the id {transcript.session_id!r} already belongs to a different session; "
                 "give each transcript its own id, or none"
@@ -34,6 +38,41 @@ def unchanged_start(earlier: list[Event], transcript: Bundle) -> int | None:
         return None
     # An earlier reading's end can stand in the middle of what was stored.
     return min([same, *(at for at, it in enumerate(earlier) if it.type == "agent_end")])
+
+
+def _differ_in_redaction(one: str, other: str) -> bool:
+    """Whether they can be one text, redacted under different rules."""
+    few, many = sorted([_around_placeholders(one), _around_placeholders(other)], key=len)
+    if len(many) == 1 or few == many or one.startswith(other) or other.startswith(one):
+        return False
+    if len(few) > 1:  # Each hides its own parts, so only their ends can be compared.
+        return (
+            PLACEHOLDER.findall(one) != PLACEHOLDER.findall(other)
+            and _agree(few[0], many[0])
+            and _agree(few[-1][::-1], many[-1][::-1])
+        )
+    whole, at = few[0], 0
+    for piece in many[:-1]:
+        if (at := whole.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return whole.startswith(many[0]) and whole[at:].endswith(many[-1])
+
+
+def _begins_with(whole: str, start: str) -> bool:
+    ours, theirs = _around_placeholders(whole), _around_placeholders(start)
+    if PLACEHOLDER.findall(whole) == PLACEHOLDER.findall(start) or ours == theirs:
+        return whole.startswith(start)
+    return _agree(ours[0], theirs[0]) and theirs[-1].rpartition(" ")[2][-8:] in whole
+
+
+def _around_placeholders(text: str) -> list[str]:
+    """Without the quotes that a number gains when it is redacted."""
+    return [piece.strip('\\"') for piece in PLACEHOLDER.split(text)[::2]]
+
+
+def _agree(one: str, other: str) -> bool:
+    return one.startswith(other) or other.startswith(one)
 
 
 def _gist(event: Event) -> str:

@@ -47,6 +47,7 @@ class Event:
     id: int = 0
     copy: int = 0  # How many identical events came before it in its source.
     digest: int | None = None
+    raw_digest: int | None = None  # Of a redacted event, as it came. This is never stored.
 
 
 class Header(NamedTuple):

@@ -3,6 +3,9 @@
 A duplicate has the same time and content, however its JSON is spelled. A source may rightly hold
 the same event several times, and then each copy has a number. A longer transcript replaces
 the end of a shorter one.
+
+An event is known by the digest of what came, whatever was redacted from it. A redacted event keeps
+that digest only in sealed form, so an event that arrives is looked for under both.
 """
 
 import hashlib
@@ -14,7 +17,10 @@ from typing import NamedTuple
 from ..jsontext import canonical
 from .continuation import unchanged_start
 from .events import Bundle, Event, Problem
+from .redaction import PLACEHOLDER
 from .running_summary import RunningSummary, by_time
+
+Seal = Callable[[int], int]
 
 
 class Merged(NamedTuple):
@@ -30,6 +36,7 @@ def merge(
     items: Sequence[Event | Bundle],
     held: list[Event],
     report: Callable[[Problem], None],
+    seal: Seal,
 ) -> Merged:
     """Add `items` to `summary`.
 
@@ -43,7 +50,7 @@ def merge(
     for bundle in [item for item in items if type(item) is Bundle]:
         earlier = held + fresh
         if not (bundle.is_transcript and earlier):
-            fresh += _unseen(bundle.events, earlier) if earlier else bundle.events
+            fresh += _unseen(bundle.events, earlier, seal) if earlier else bundle.events
             declared |= summary.declare(bundle.header)
             continue
         try:
@@ -57,7 +64,7 @@ def merge(
             fresh = fresh[: kept - len(held)] + bundle.events[kept:]
             summary.restart(bundle.events[: len(held)])
             summary.declare(bundle.header)
-    fresh += _unseen(lines, held + fresh)
+    fresh += _unseen(lines, held + fresh, seal)
     fresh.sort(key=by_time)
     summary.add(fresh)
     return Merged(fresh, dropped, declared or bool(fresh))
@@ -66,22 +73,36 @@ def merge(
 def digest_of(event: Event) -> int:
     """64 bits that stand for the event's content. They cost a parse, so most events have none."""
     if event.digest is None:
-        content = f"{event.type!a} {event.copy} {canonical(json.loads(event.text))}"
-        digest = hashlib.blake2b(content.encode(), digest_size=8).digest()
-        event.digest = int.from_bytes(digest, "big", signed=True)
+        event.digest = _digest_of_text(event)
     return event.digest
 
 
-def _unseen(events: list[Event], held: list[Event]) -> list[Event]:
+def digests_of(event: Event, seal: Seal) -> tuple[int, int]:
+    """The digests that an earlier copy can have: if it was stored whole, and if it was redacted."""
+    raw = digest_of(event) if event.raw_digest is None else event.raw_digest
+    return raw, seal(raw)
+
+
+def _digest_of_text(event: Event) -> int:
+    content = f"{event.type!a} {event.copy} {canonical(json.loads(event.text))}"
+    digest = hashlib.blake2b(content.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "big", signed=True)
+
+
+def _unseen(events: list[Event], held: list[Event], seal: Seal) -> list[Event]:
     times = [event.ts for event in events] + [it.ts for it in held]
     if len(set(times)) == len(times):
         return events
     shared = {ts for ts, count in Counter(times).items() if count > 1}
     seen = {(it.ts, digest_of(it)) for it in held if it.ts in shared}
+    # An export of a redacted session comes back with its placeholders.
+    seen |= {(it.ts, _digest_of_text(it)) for it in held if PLACEHOLDER.search(it.text)}
     fresh = []
     for event in events:
         if event.ts in shared:
             if (identity := (event.ts, digest_of(event))) in seen:
+                continue
+            if held and any((event.ts, digest) in seen for digest in digests_of(event, seal)):
                 continue
             seen.add(identity)
         fresh.append(event)

@@ -11,6 +11,7 @@ from ...trace.failure import error_of
 from ..changes import MAX_CLOCK_LEAD
 from ..packing import cut
 from ..payloads import BLOCK_COLUMNS, Record, block_rows
+from ..redaction_key import create_key
 
 log = logging.getLogger(__name__)
 
@@ -224,4 +225,11 @@ def _find_failures(tx: Transaction) -> None:
                 tx.insert("failures", "evaluation, key, org", [(after, key, org) for key in errors])
 
 
-STEP = (_TABLES, _find_failures, _pack_events, _mend_times, "DROP TABLE unpacked_events")
+STEP = (
+    _TABLES,
+    create_key,
+    _find_failures,
+    _pack_events,
+    _mend_times,
+    "DROP TABLE unpacked_events",
+)

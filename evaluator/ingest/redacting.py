@@ -1,0 +1,104 @@
+"""The stage that everything read passes through, before it is stored, scored or printed."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from ..jsontext import dumps
+from ..settings import Settings
+from ..trace.events import Bundle, Event, Item, Problem
+from ..trace.merge import digest_of
+from ..trace.redaction import Redactor
+from ..trace.spans import Span
+from .event_lines import MAX_NAME_BYTES
+
+Report = Callable[[Problem], None]
+
+_KEY_OF_THIS_RUN = os.urandom(32)
+
+
+def configured_redactor(key: bytes = _KEY_OF_THIS_RUN) -> Redactor:
+    """The one that the environment asks for. `key` is used unless the environment has its own."""
+    settings = Settings.read("redact", "redact_file", "redact_key")
+    key = settings.redact_key.encode() if settings.redact_key else key
+    return Redactor(key, settings.redact, settings.redact_file)
+
+
+def redact_items(items: Iterable[Item], redactor: Redactor) -> Iterator[Item]:
+    """The same items, changed in place."""
+    suspects = redactor.suspects
+    for item in items:
+        if isinstance(item, Event):
+            if suspects(item.text):  # A line's text holds its names too.
+                _redact_event(item, redactor)
+        elif isinstance(item, Span):
+            _redact_span(item, redactor)
+        else:
+            _redact_bundle(item, redactor)
+        yield item
+
+
+def redact_problems(report: Report) -> Report:
+    """A `report` that does not pass on the secrets in the input that a problem quotes."""
+    return lambda problem: report(Problem(*map(configured_redactor().text, problem)))
+
+
+def _redact_event(event: Event, redactor: Redactor) -> None:
+    if (text := redactor.json(event.text)) != event.text:
+        event.raw_digest = digest_of(event)
+        event.digest = redactor.seal(event.raw_digest)
+        event.text, event.payload = text, json.loads(text)
+    event.session_id, event.agent_id, event.environment, event.type = (
+        _name(it, redactor)
+        for it in (event.session_id, event.agent_id, event.environment, event.type)
+    )
+
+
+def _redact_bundle(bundle: Bundle, redactor: Redactor) -> None:
+    header = bundle.header
+    bundle.place = redactor.text(bundle.place)
+    bundle.header = header._replace(
+        session_id=_name(header.session_id, redactor),
+        agent_id=_name(header.agent_id, redactor),
+        environment=_name(header.environment, redactor),
+    )
+    # An export's payloads need not hold the names.
+    names = " ".join([*header[:3], *{event.type for event in bundle.events}])
+    has_suspect_name = redactor.suspects(names)
+    for event in bundle.events:
+        if has_suspect_name or redactor.suspects(event.text):
+            _redact_event(event, redactor)
+
+
+def _redact_span(span: Span, redactor: Redactor) -> None:
+    fields = [span.name, span.error, span.attributes, span.events, span.resource, span.scope]
+    if redactor.suspects("\n".join(_words(fields, []))):
+        # The times of its events are left out, since a pattern for numbers could match them.
+        fields[3] = [event[1:] for event in span.events]
+        span.name, span.error, span.attributes, events, span.resource, span.scope = json.loads(
+            redactor.json(dumps(fields))
+        )
+        span.events = [[old[0], *new] for old, new in zip(span.events, events, strict=True)]
+
+
+def _words(values: Iterable[Any], found: list[str]) -> list[str]:
+    """Every key, string and whole number. This is several times faster than writing JSON."""
+    for value in values:
+        if type(value) is str:
+            found.append(value)
+        elif type(value) is dict:
+            found += value
+            _words(value.values(), found)
+        elif type(value) is list:
+            _words(value, found)
+        elif type(value) is int:
+            found.append(str(value))
+    return found
+
+
+def _name(name: str, redactor: Redactor) -> str:
+    """Placeholders can be longer than what they replace, and the name must still fit an index."""
+    redacted = redactor.text(name)
+    fits = redacted == name or len(redacted.encode()) <= MAX_NAME_BYTES
+    return redacted if fits else redactor.placeholder("name", name)

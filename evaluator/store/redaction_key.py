@@ -1,0 +1,16 @@
+"""The random key of a database's placeholders. It is made once, with its table."""
+
+import os
+
+from ..db import Database, Transaction
+
+
+def create_key(tx: Transaction) -> None:
+    tx.run("CREATE TABLE redaction_key (secret TEXT NOT NULL)")
+    tx.insert("redaction_key", "secret", [(os.urandom(32).hex(),)])
+
+
+def read_key(db: Database) -> bytes:
+    with db.read() as tx:
+        ((secret,),) = tx.all("SELECT secret FROM redaction_key")
+    return bytes.fromhex(secret)
