@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
 from ..patterns import Named
-from .sensitive import ESCAPED_ASCII, FAMILIES, HEADERS, Rule, Sign
+from .sensitive import ESCAPED_ASCII, FAMILIES, HEADERS, Family, Rule, Sign
 
 PLACEHOLDER = re.compile(r"(\[redacted:[a-z0-9_]{1,32}:[0-9a-f]{12}\])")
 
@@ -24,12 +24,14 @@ class Redactor:
     def __init__(self, key: bytes, families: Collection[str], patterns: Named = ()) -> None:
         chosen = [family for name, family in FAMILIES.items() if name in families]
         self._key = key
-        self._rules = [rule for family in chosen for rule in family.rules]
-        self._rules += [Rule(name, pattern) for name, pattern in patterns]
-        self._headers = [rule for rule in HEADERS if rule in self._rules]
+        self._families = chosen + [
+            Family((Rule(name, pattern),), (Sign("", pattern.search),))
+            for name, pattern in patterns
+        ]
+        self._headers = [HEADERS] if "secrets" in families else []
         self._signs = [sign for family in chosen for sign in family.signs]
         self._signs += [ESCAPED_ASCII] if chosen else []
-        if patterns:  # Nothing is known of what they match, so every text is searched.
+        if patterns:  # Escapes could hide what they match, so every string is decoded.
             self._signs = [Sign("", bool)]
 
     def suspects(self, text: str) -> bool:
@@ -45,7 +47,7 @@ class Redactor:
             return text
         if nesting < _MAX_NESTING and _is_json(text):
             return self.json(text, nesting + 1)
-        return self._apply(self._rules, text)
+        return self._apply(self._families, text)
 
     def json(self, source: str, nesting: int = 0) -> str:
         """Valid JSON, in which only the strings and whole numbers that hold a match are changed."""
@@ -76,11 +78,12 @@ class Redactor:
         tag = hmac.digest(self._key, b"\xff%d" % digest, "sha256")
         return int.from_bytes(tag[:8], "big", signed=True)
 
-    def _apply(self, rules: Sequence[Rule], text: str) -> str:
+    def _apply(self, families: Sequence[Family], text: str) -> str:
         # A placeholder ends a word, which can make a match of what stands next to it.
         for _ in range(_MAX_PASSES):
-            before = text
-            pieces = PLACEHOLDER.split(text)
+            if not (rules := _likely_rules(families, text)):
+                break
+            before, pieces = text, PLACEHOLDER.split(text)
             for rule in rules:
                 if any(map(rule.pattern.search, pieces[::2])):
                     pieces[::2] = self._replace_all(rule, pieces[::2])
@@ -99,6 +102,16 @@ class Redactor:
             return match[0]
         placeholder = self.placeholder(rule.kind, text[start:end])
         return text[match.start() : start] + placeholder + text[end : match.end()]
+
+
+def _likely_rules(families: Sequence[Family], text: str) -> list[Rule]:
+    rules: list[Rule] = []
+    for family in families:
+        for character, search in family.signs:
+            if character in text and search(text):
+                rules += family.rules
+                break
+    return rules
 
 
 def _is_json(text: str) -> bool:

@@ -72,7 +72,7 @@ _BETWEEN = r"""(?:\\*["']|\s*[:=])[\\"':=,\s\[]*(?:(?:values?|b)[\\"':=\s\[]+)?"
 _PEM = "[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 
 # These also hold across the strings of a JSON text, as when a header's name is a key.
-HEADERS = (
+_HEADER_RULES = (
     _rule(
         "authorization",
         rf"(?:[Aa]uthorization|AUTHORIZATION){_BETWEEN}(?i:bearer|basic|token|api-?key|bot) +"
@@ -120,7 +120,7 @@ _SECRETS = Family(
         _key("npm_token", "npm_", "[A-Za-z0-9]{36,}", _is_random),
         _key("pypi_token", "pypi-AgE", r"[\w-]{50,}"),
         _rule("authorization", rf"Bearer (?=[\w.~+/=-]{{20}}){_TOKEN}", _is_random),
-        *HEADERS,
+        *_HEADER_RULES,
     ),
     (
         _sign(
@@ -130,12 +130,13 @@ _SECRETS = Family(
         ),
         _sign(
             "-",
-            r"-(?<=[A-Za-z-]-)(?:(?<=sk-)[\w-]{20}|(?<=xai-)|(?<=glpat-)|(?<=xox.-)|(?<=xapp-)"
+            r"-(?<=[kiItp-]-)(?:(?<=sk-)[\w-]{20}|(?<=xai-)|(?<=glpat-)|(?<=xapp-)"
             r"|(?<=pypi-)|BEGIN |[Kk][Ee][Yy])",
         ),
         _sign("A", "A(?:KIA|SIA|Iza|UTHORIZATION|ccessKey)"),
         _sign("B", "Bearer "),
         _sign("J", "J(?<=eyJ)"),
+        _sign("x", "xox.-"),
         _sign("z", "zation(?<=uthorization)"),
         _sign("@", r"/(?<=[/\\]/)[^\s/:]*:[^\s/]*@"),
     ),
@@ -164,6 +165,7 @@ _EMAILS = Family(
     ),
     (_sign("@", "@"),),
 )
+HEADERS = Family(_HEADER_RULES, _SECRETS.signs)
 FAMILIES = {"secrets": _SECRETS, "cards": _CARDS, "emails": _EMAILS}
 # JSON may spell any character as an escape, which would hide a sign.
 ESCAPED_ASCII = _sign("\\", r"\\u00[2-7]")

@@ -1,6 +1,7 @@
 import copy
 import itertools
 import json
+import re
 
 import pytest
 
@@ -146,3 +147,14 @@ def test_the_reference_data_is_untouched():
     items = list(read_paths([SHARED], lambda problem: None))
     assert len(items) > 500
     assert list(redact_items(copy.deepcopy(items), configured_redactor())) == items
+
+
+def test_repeated_calls_score_the_same(cli, monkeypatch, write):
+    records = lines()
+    records.insert(1, {**records[1], "input": {"note": SAID.replace(KEY, KEY + "0")}})
+    scores = []
+    for rules in RULES:
+        monkeypatch.setenv("EVALUATOR_REDACT", rules)
+        said = cli("score", "--json", write(records)).out
+        scores += map(float, re.findall(r'"tool_efficiency": ?([\d.]+)', said)[:1])
+    assert scores == [pytest.approx(2 / 3, abs=0.01)] * 3
