@@ -11,6 +11,7 @@ from ..times import DAY
 from ..trace.events import Event, Header
 from ..trace.failure import error_of
 from ..trace.running_summary import RunningSummary
+from . import recording
 from .lanes import lane_of
 from .packing import cut
 from .payloads import Record, as_record
@@ -47,6 +48,7 @@ class Change:
     last_event_at: int | None = None
     summary: RunningSummary = field(default_factory=RunningSummary)
     stored_tags: frozenset[tuple[str, str]] = frozenset()
+    stored_header: Header | None = None
     fresh: list[Event] = field(default_factory=list)
     header: Header = field(init=False)
 
@@ -67,6 +69,7 @@ def begin(tx: Transaction, org: str, names: Sequence[str]) -> list[Change]:
     for name, key, generation, last_event_at, outline in rows:
         summary = RunningSummary(**json.loads(outline))
         known[name] = Change(name, key, generation, last_event_at, summary, tags_of(summary))
+        known[name].stored_header = summary.header(name)
     return [known.get(name) or Change(name) for name in names]
 
 
@@ -130,6 +133,9 @@ def _save_sessions(tx: Transaction, org: str, changes: Sequence[Change]) -> None
         state = dumps({name: getattr(summary, name) for name in summary.__dataclass_fields__})
         fields: Row = (*header[1:], last_event_at, summary.count, summary.size, change.generation)
         fields += (tx.now, tx.now, lane_of(tx.now - last_event_at, len(changes)), state)
+        stored = change.stored_header
+        if stored and stored._replace(ended_at=header.ended_at) != header:
+            recording.follow(tx, change.key, header)
         if change.key:
             updated.append(dict(zip(_SESSION_FIELDS, fields, strict=True), id=change.key))
         else:

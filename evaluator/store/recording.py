@@ -1,4 +1,7 @@
-"""Add results, each as its session's latest."""
+"""Add results, each as its session's latest.
+
+A result carries its session's start, agent and environment, so that statistics read one index.
+"""
 
 import uuid
 from collections.abc import Sequence
@@ -6,6 +9,7 @@ from collections.abc import Sequence
 from ..db import Row, Transaction
 from ..jsontext import dumps
 from ..times import HOUR
+from ..trace.events import Header
 from .results import Result
 from .sessions import Snapshot
 
@@ -21,22 +25,26 @@ _SCORE_COLUMNS = (
 
 def add_results(tx: Transaction, finished: Sequence[tuple[int, Snapshot, int, Result]]) -> None:
     """Each is a job's id, its session, when it was made and its result."""
+    keys = [it.key for _, it, _, _ in finished]
+    # Events that came after the job was made may have changed these.
+    sql = "SELECT id, agent_id, environment, started_at FROM sessions WHERE id IN :keys"
+    current = {key: copied for key, *copied in tx.all(sql, keys=keys)}
     sql = "SELECT id FROM evaluations WHERE session IN :keys AND latest + 0 = 1"
-    if earlier := [key for (key,) in tx.all(sql, keys=[it.key for _, it, _, _ in finished])]:
+    if earlier := [key for (key,) in tx.all(sql, keys=keys)]:
         tx.run("UPDATE evaluations SET latest = 0 WHERE id IN :keys", keys=earlier)
         tx.run("UPDATE scores SET latest = 0 WHERE evaluation IN :keys", keys=earlier)
     evaluations: list[Row] = []
     scores: list[Row] = []
     failures: list[Row] = []
     for job_id, session, created_at, it in finished:
-        session_id, agent_id, environment, started_at, _ = session.header
+        agent_id, environment, started_at = current[session.key]
         shared: Row = (job_id, session.org, 1, started_at // HOUR, started_at, tx.now)
         shared += (agent_id, environment)
         evaluations.append(
             (
                 *shared,
                 session.key,
-                session_id,
+                session.header.session_id,
                 str(uuid.uuid4()),
                 created_at,
                 it.status,
@@ -58,3 +66,20 @@ def add_results(tx: Transaction, finished: Sequence[tuple[int, Snapshot, int, Re
     tx.insert("evaluations", _EVALUATION_COLUMNS, evaluations)
     tx.insert("scores", _SCORE_COLUMNS, scores)
     tx.insert("failures", "evaluation, key, org", failures)
+
+
+def follow(tx: Transaction, key: int, header: Header) -> None:
+    """Move a session's results with it, when late events change its start or its root."""
+    copies = "agent_id = :agent, environment = :environment, started_at = :at, hour = :hour"
+    for table, owned in (
+        ("evaluations", "session = :key"),
+        ("scores", "evaluation IN (SELECT id FROM evaluations WHERE session = :key)"),
+    ):
+        tx.run(
+            f"UPDATE {table} SET {copies} WHERE {owned}",
+            key=key,
+            agent=header.agent_id,
+            environment=header.environment,
+            at=header.started_at,
+            hour=header.started_at // HOUR,
+        )
