@@ -162,7 +162,7 @@ def test_the_pipeline_gives_the_scores_that_score_gives(cli, location, monkeypat
         assert "refuses the token" in cli("--db", location, "sessions", "ops-export").out
         monkeypatch.setenv("EVALUATOR_TOKEN", "right")
         assert "129 done" in cli(*drain).out
-    stored = cli("evals", "--db", location, "--since", "1h", "--all", "--json").json
+    stored = cli("evals", "--db", location, "--scored-since", "1h", "--all", "--json").json
     assert scores_by_session(stored) == scores_by_session(cli("score", EXAMPLES, "--json").json)
 
 

@@ -5,6 +5,7 @@ import pytest
 from .test_api import call  # noqa: F401
 
 FLAGS = ["--status", "--score", "--since", "--from", "--to", "--env", "--agent-id", "--session-id"]
+FLAGS += ["--meta", "--text", "--scored-since"]
 NAMES = "session_id agent_id environment ts_from ts_to"
 ROUTES = {
     "events": f"{NAMES} event_type errored",
@@ -14,7 +15,7 @@ ROUTES = {
 }
 
 
-@pytest.mark.parametrize("command", ["re-evaluate", "evals", "sessions"])
+@pytest.mark.parametrize("command", ["re-evaluate", "evals", "sessions", "export"])
 @pytest.mark.parametrize("flag", FLAGS)
 def test_commands_refuse_an_empty_filter(cli, command, flag):
     for empty in ("", " , "):

@@ -41,10 +41,16 @@ def test_the_pipeline_agrees_with_score(cli, location, monkeypatch, path, with_t
     direct = scores(cli("score", path, "--json"))
     assert scores(cli("evals", "--all", "--json")) == direct
     assert (
-        len(scores(cli("evals", "--since=1h", "--score=tool_reliability:0..1", "--all", "--json")))
+        len(
+            scores(
+                cli(
+                    "evals", "--scored-since=1h", "--score=tool_reliability:0..1", "--all", "--json"
+                )
+            )
+        )
         == with_tools
     )
-    assert f"{with_tools} of {len(direct)}" in cli("evals", "--since=24h", "--aggregate").out
+    assert f"{with_tools} of {len(direct)}" in cli("evals", "--scored-since=24h", "--aggregate").out
 
 
 def test_the_example_scorecard_agrees_with_the_benchmarks_reward(cli):

@@ -24,6 +24,10 @@ PAGES = {
     "Sessions page": "/",
     "Sessions page, filtered": "/?agent=agent-1&env=prod&key=helpful&max=0.2",
     "Sessions page, rare status": "/?status=error",
+    "Sessions page, rare metadata": "/?meta=customer=c-100",
+    "Sessions page, common metadata": "/?meta=tier=1",
+    "GET /v1/evaluations, rare metadata": "/v1/evaluations?meta=customer=c-100",
+    "GET /v1/evaluations, common metadata": "/v1/evaluations?meta=tier=1",
     "A session's page": "/session?id=session-5000",
     "GET /v1/evaluations": "/v1/evaluations?score_filters=helpful:0.5..",
 }
@@ -37,8 +41,9 @@ def fill(path, count):
         at = number * DAYS * 86400 / count
         names = {"agent": f"agent-{rng.randrange(3)}", "environment": rng.choice(["prod", "dev"])}
         used = {"model": "m-1", "input_tokens": 900, "output_tokens": 80, "duration_ms": 700}
-        for step, kind in enumerate(("agent_start", "model_response", "agent_end")):
-            fields = used if step == 1 else {}
+        about = {"customer": f"c-{number // 60}", "tier": number % 3}
+        steps = {"agent_start": about, "model_response": used, "agent_end": {}}
+        for step, (kind, fields) in enumerate(steps.items()):
             yield read_event(line(f"session-{number}", kind, at + step, **names, **fields), None)
 
     def result():
