@@ -18,7 +18,7 @@ def define(parser: Parser) -> None:
         parser,
         export,
         "export run-001 > run-001.json",
-        "export --since 7d --score task_completion:..0.5 > bad-runs.jsonl",
+        "export --since 7d --score completion:..0.5 > bad-runs.jsonl",
     )
 
 
