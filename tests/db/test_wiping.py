@@ -15,6 +15,7 @@ from evaluator.db import wiping
 from evaluator.store import erasure, open_store
 from evaluator.store.intake import ingest
 
+from ..store.test_schema import release  # noqa: F401
 from ..support import spans
 from ..support.data import ended, line, ndjson, put
 from ..support.operator import export, finish
@@ -141,3 +142,20 @@ def test_a_file_with_auto_vacuum_is_rebuilt(tmp_path, cli):
     cli("delete", *grow(db, 100)[0], "--db=e.db")
     assert not scraps(tmp_path)
     db.close()
+
+
+@pytest.mark.delivery
+def test_nothing_is_left_of_the_plain_payloads_of_format_1(tmp_path, cli, release):  # noqa: F811
+    rng = random.Random(2)
+    names = [f"{rng.choice(['private', 'public'])}-{n}" for n in rng.sample(range(10**6), 500)]
+    for turn in range(3):
+        lines = [
+            it
+            for name in names
+            for it in ended(name, 5 * turn, note=f"{name} " * rng.randrange(500))
+        ]
+        load = (*EVALUATOR, "ingest", "-", "--db", tmp_path / "e.db")
+        run(*load, input=ndjson(lines).decode(), env={"PYTHONPATH": ""}, cwd=release)
+    assert len(scraps(tmp_path)) > 200
+    cli("delete", *[name for name in names if "private" in name], "--db=e.db")
+    assert not scraps(tmp_path)

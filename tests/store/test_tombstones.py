@@ -164,3 +164,24 @@ def test_a_server_takes_it_from_no_watched_file_and_no_body(tmp_path):
             assert json.load(reply)["accepted"] == 2
     assert names(db) == ["t", "u"]
     db.close()
+
+
+def test_a_watched_chat_with_no_id_stays_deleted_as_it_grows_and_moves(tmp_path):
+    spool = tmp_path / "spool"
+    spool.mkdir()
+    (spool / "a.jsonl").write_bytes(ndjson(CHAT))
+    db = open_store(tmp_path / "e.db")
+
+    def grow_and_wait(name, marker):
+        with open(spool / name, "ab") as file:
+            file.write(ndjson(CHAT))
+        (spool / f"z{marker}.jsonl").write_bytes(ndjson(ended(marker)))
+        wait_for(lambda: marker in names(db))
+
+    with serving("--db", tmp_path / "e.db", "--watch", spool):
+        erasure.delete(db, "default", wait_for(lambda: names(db)), "me")
+        grow_and_wait("a.jsonl", "t")
+        (spool / "a.jsonl").rename(spool / "b.jsonl")
+        grow_and_wait("b.jsonl", "u")
+    assert names(db) == ["t", "u"]
+    db.close()
