@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-SUITES = ("service", "dispatch", "ingest", "otlp", "queries", "scoring", "width")
+SUITES = ("service", "dispatch", "ingest", "otlp", "queries", "scoring", "search", "width")
 
 print(f"Python {platform.python_version()}\n\n| Measure | Ours | Beside | Ratio | Target | |")
 print("|---|---|---|---|---|---|")
