@@ -1,6 +1,5 @@
 """The /v1 routes that Failproof AI's clients speak."""
 
-import json
 import re
 from collections.abc import Callable
 from functools import partial
@@ -8,9 +7,8 @@ from typing import Any
 from urllib.parse import quote
 
 from ..dispatch.health import HELD, health_of
-from ..jsontext import dumps
-from ..store import evaluations, events, schedule, selection, sessions, status
-from ..store.conditions import EVALUATIONS, EVENTS, JOBS, SESSIONS
+from ..store import evaluations, schedule, selection, sessions, status
+from ..store.conditions import EVALUATIONS, JOBS, SESSIONS
 from ..store.filter_values import parse_choices, parse_end
 from ..store.filters import FIELDS, Filter, Page
 from ..store.reports.aggregate import aggregate
@@ -19,10 +17,9 @@ from ..web.messages import HttpError, Response, json_response
 from . import budget
 from .context import Context
 
-MAX_PAGE_BYTES = 16 * 1024 * 1024
-_COPIES = 4  # Of stored text, on its way from a block to a reply.
+COPIES = 4  # Of stored text, on its way from a block to a reply.
 _EVENT_BYTES = 1000  # What an event takes beside its payload.
-_PAGING = ("limit", "cursor")
+PAGING = ("limit", "cursor")
 
 
 def health(context: Context) -> Response:
@@ -44,57 +41,17 @@ def ready(context: Context) -> Response:
     return json_response({"status": "ready", "dispatch": state})
 
 
-def list_events(context: Context) -> Response:
-    return _events(context, summaries=False)
-
-
-def summarize_events(context: Context) -> Response:
-    return _events(context, summaries=True)
-
-
-def _events(context: Context, summaries: bool) -> Response:
-    wanted = _filter(context, EVENTS, "order", *_PAGING)
-    ascending = context.query.choice("order", "desc", "asc") == "asc"
-
-    def whole(row: Json, payload: str) -> str:
-        return f'{dumps(row)[:-1]},"payload":{payload}}}'
-
-    def summary(row: Json, payload: str) -> str:
-        hold(reading + budget.parsed_size(len(payload), budget.count_marks(payload.encode())))
-        return dumps(events.summary_row({**row, "payload": json.loads(payload)}))
-
-    with budget.share() as hold, context.db.read() as tx:
-        found = events.find(tx, wanted, *_paging(context, 50, 1000), ascending)
-        sizes = {it.session: it.session_size for it in found.rows}.values()
-        # One block is open at a time, and none is larger than its session.
-        reading = _COPIES * (max(sizes, default=0) + min(sum(sizes), MAX_PAGE_BYTES))
-        hold(reading)
-        page = events.written(tx, found, summary if summaries else whole, MAX_PAGE_BYTES)
-        body = f'{{"events":[{",".join(page.rows)}],"next_cursor":{dumps(page.next_cursor)}}}'
-        return Response(200, body.encode(), [("Content-Type", "application/json")])
-
-
-def agent_ids(context: Context) -> Response:
-    with context.db.read() as tx:
-        return json_response(sessions.names(tx, _org(context), "agent_id"))
-
-
-def environments(context: Context) -> Response:
-    with context.db.read() as tx:
-        return json_response(sessions.names(tx, _org(context), "environment"))
-
-
 def list_sessions(context: Context) -> Response:
-    wanted = _filter(context, SESSIONS, *_PAGING)
+    wanted = filter_for(context, SESSIONS, *PAGING)
     with context.db.read() as tx:
-        page = sessions.list_sessions(tx, wanted, *_paging(context, 50, 200), "last_event_at")
+        page = sessions.list_sessions(tx, wanted, *paging(context, 50, 200), "last_event_at")
     return _listing("sessions", page)
 
 
 def export(context: Context, session_id: str) -> Response:
     with budget.share() as hold, context.db.read() as tx:
         session = sessions.find(tx, context.org, session_id)
-        hold(_COPIES * session.size + _EVENT_BYTES * session.event_count)
+        hold(COPIES * session.size + _EVENT_BYTES * session.event_count)
         body = sessions.export(tx, [session])[session.key]
     name = f"session-{session.header.session_id}.json"
     plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
@@ -122,41 +79,41 @@ def request_evaluation(context: Context, session_id: str) -> bool:
 
 def history(context: Context, session_id: str) -> Response:
     with context.db.read() as tx:
-        session = sessions.find(tx, _org(context), session_id)
+        session = sessions.find(tx, org_alone(context), session_id)
         return json_response({"evaluations": evaluations.history(tx, session.key)})
 
 
 def list_evaluations(context: Context) -> Response:
-    wanted = _filter(context, EVALUATIONS, *_PAGING, ts_to=parse_end)
+    wanted = filter_for(context, EVALUATIONS, *PAGING, ts_to=parse_end)
     with context.db.read() as tx:
-        page = evaluations.list_evaluations(tx, wanted, *_paging(context, 50, 200))
+        page = evaluations.list_evaluations(tx, wanted, *paging(context, 50, 200))
     return _listing("evaluations", page)
 
 
 def aggregate_evaluations(context: Context) -> Response:
-    wanted = _filter(context, EVALUATIONS, ts_to=parse_end)
+    wanted = filter_for(context, EVALUATIONS, ts_to=parse_end)
     with context.db.read() as tx:
         return json_response(aggregate(tx, wanted))
 
 
 def score_keys(context: Context) -> Response:
     with context.db.read() as tx:
-        return json_response(evaluations.score_keys(tx, _org(context)))
+        return json_response(evaluations.score_keys(tx, org_alone(context)))
 
 
 def evaluated_environments(context: Context) -> Response:
     with context.db.read() as tx:
-        return json_response(sessions.evaluated_environments(tx, _org(context)))
+        return json_response(sessions.evaluated_environments(tx, org_alone(context)))
 
 
 def list_jobs(context: Context) -> Response:
     statuses = partial(parse_choices, allowed=status.JOB_STATUSES)
-    wanted = _filter(context, JOBS, *_PAGING, status=statuses)
+    wanted = filter_for(context, JOBS, *PAGING, status=statuses)
     with context.db.read() as tx:
-        return _listing("jobs", status.list_jobs(tx, wanted, *_paging(context, 100, 500)))
+        return _listing("jobs", status.list_jobs(tx, wanted, *paging(context, 100, 500)))
 
 
-def _filter(context: Context, table: str, *more: str, **parsers: Callable[..., Any]) -> Filter:
+def filter_for(context: Context, table: str, *more: str, **parsers: Callable[..., Any]) -> Filter:
     """A route takes the fields that its table can apply, and reads some with its own `parsers`."""
     fields = [
         it._replace(parse=parsers.get(it.api, it.parse))
@@ -170,13 +127,13 @@ def _filter(context: Context, table: str, *more: str, **parsers: Callable[..., A
     return context.read_filter((it, it.api, query.given.get(it.api, [])) for it in fields)
 
 
-def _org(context: Context) -> str:
+def org_alone(context: Context) -> str:
     """For a route that takes no parameters."""
     context.query.allow()
     return context.org
 
 
-def _paging(context: Context, default: int, most: int) -> tuple[int, str]:
+def paging(context: Context, default: int, most: int) -> tuple[int, str]:
     return context.query.number("limit", default, most), context.query.one("cursor")
 
 

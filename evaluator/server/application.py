@@ -12,7 +12,7 @@ from ..store.sessions import NoSuchSession
 from ..web.messages import HttpError, Response
 from ..web.routing import Router
 from ..web.wsgi import Environ, StartResponse, WsgiRequest
-from . import api, prometheus, uploads
+from . import api, event_routes, prometheus, uploads
 from .access import Access
 from .connecting import welcome
 from .context import Context
@@ -45,10 +45,10 @@ _API = _router(
     ("POST", "/v1/logs", uploads.other_signal, OPEN),
     ("POST", "/v1/metrics", uploads.other_signal, OPEN),
     ("POST", "/opentelemetry.*", uploads.grpc, OPEN),
-    ("GET", "/v1/events", api.list_events, EVENTS),
-    ("GET", "/v1/events/summary", api.summarize_events, EVENTS),
-    ("GET", "/v1/events/agent_ids", api.agent_ids, EVENTS + RESULTS),
-    ("GET", "/v1/events/environments", api.environments, EVENTS + RESULTS),
+    ("GET", "/v1/events", event_routes.list_events, EVENTS),
+    ("GET", "/v1/events/summary", event_routes.summarize_events, EVENTS),
+    ("GET", "/v1/events/agent_ids", event_routes.agent_ids, EVENTS + RESULTS),
+    ("GET", "/v1/events/environments", event_routes.environments, EVENTS + RESULTS),
     ("GET", "/v1/sessions", api.list_sessions, RESULTS),
     ("GET", "/v1/sessions/*/export", api.export, EVENTS),
     ("POST", "/v1/sessions/*/re-evaluate", api.re_evaluate, TRIGGER),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from evaluator.server import api, budget
+from evaluator.server import budget, event_routes
 from evaluator.server.application import Operator
 from evaluator.settings import Settings
 from evaluator.web.client import HttpClient
@@ -75,7 +75,7 @@ def test_a_body_of_too_many_values_is_refused_unparsed(call):
 
 @pytest.mark.parametrize("order", ["asc", "desc"])
 def test_a_full_page_ends_early_and_its_cursor_loses_nothing(db, call, monkeypatch, order):
-    monkeypatch.setattr(api, "MAX_PAGE_BYTES", 3000)
+    monkeypatch.setattr(event_routes, "MAX_PAGE_BYTES", 3000)
     chance = random.Random(1)
     sizes = [chance.choice([1, 1, 900, 4000]) for _ in range(60)]
     put(
