@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from evaluator.times import SECOND, format_time
+
+from .support.data import START, line, ndjson
 from .support.processes import EXAMPLES, ROOT, run, serving, wait_for
 
 pytestmark = pytest.mark.clients
@@ -99,3 +102,58 @@ def test_re_evaluate_and_jobs(tmp_path):
         assert fp("sessions re-evaluate ops-export", table=False)["status"] == "queued"
         (job,) = fp("evaluators jobs")["jobs"]
     assert (job["session_id"], job["status"], job["attempt_count"]) == ("ops-export", "pending", 0)
+
+
+@pytest.fixture(scope="module")
+def failing(tmp_path_factory):
+    home = tmp_path_factory.mktemp("failing")
+    lines = [
+        line("a", "tool_use", 0, tool_name="lookup", input={"city": "Zürich"}),
+        line("a", "tool_result", 1, tool_name="lookup", error="slow", error_type="Timeout"),
+        line("a", "error", 2, agent="helper", error_type="KeyError", message="no ZÜRICH"),
+        line("b", "model_response", 3, model="m-1", content="Geneva"),
+        line("b", "error", 4, error_type="Timeout", message="slow"),
+    ]
+    (home / "events.jsonl").write_bytes(ndjson(lines))
+    with fp_against_serve(home, home / "events.jsonl") as fp:
+        yield fp
+
+
+def test_events_search(failing):
+    def kinds(flags):
+        return [it["event_type"] for it in failing(f"events {flags}", table=False)["events"]]
+
+    assert kinds("--search zürich") == ["error", "tool_use"]
+    assert kinds("--search geneva --search lookup --order asc --all --page-size 1 --full") == [
+        "tool_use",
+        "tool_result",
+        "model_response",
+    ]
+
+
+def test_errors_by_type_and_in_total(failing):
+    assert [it["session_id"] for it in failing("errors --error-type Timeout")["errors"]] == [
+        "b",
+        "a",
+    ]
+    last = format_time(START + 4 * SECOND)
+    assert failing("errors --aggregate") == {
+        "total": 3,
+        "sessions": 2,
+        "agents": 2,
+        "last_ts": last,
+    }
+    assert failing("errors --aggregate --search slow --session-id a")["total"] == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("models", ["m-1"]),
+        ("tools", ["lookup"]),
+        ("event_types", ["error", "model_response", "tool_result", "tool_use"]),
+        ("error_types", ["KeyError", "Timeout"]),
+    ],
+)
+def test_lists_of_names(failing, kind, values):
+    assert failing(f"list {kind}", table=False)["values"] == values

@@ -28,6 +28,10 @@ class Listed(NamedTuple):
     type: str
     ts: int
 
+    @property
+    def cursor(self) -> str:
+        return f"{self.ts}_{self.id}"
+
     def row(self) -> Json:
         return {
             "id": self.id,
@@ -43,7 +47,7 @@ def list_events(
     tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None, ascending: bool = False
 ) -> Page[Json]:
     page = find(tx, wanted, limit, cursor, ascending)
-    found = {at: json.loads(text) for at, text in _payloads(tx, page.rows)}
+    found = {at: json.loads(text) for at, text in payloads_of(tx, page.rows)}
     rows = [{**it.row(), "payload": found[at]} for at, it in enumerate(page.rows)]
     return Page(rows, page.next_cursor)
 
@@ -66,7 +70,7 @@ def written(
     """`write(row, payload text)` for each event. Past `most` characters, the page ends early."""
     texts = [""] * len(page.rows)
     size, first = 0, len(texts)
-    for at, payload in _payloads(tx, page.rows):
+    for at, payload in payloads_of(tx, page.rows):
         if at < len(texts):
             texts[at] = write(page.rows[at].row(), payload)
             size, first = size + len(texts[at]), min(first, at)
@@ -74,11 +78,10 @@ def written(
                 size -= len(texts.pop())
     if len(texts) == len(page.rows):
         return Page(texts, page.next_cursor)
-    last = page.rows[len(texts) - 1]
-    return Page(texts, f"{last.ts}_{last.id}")
+    return Page(texts, page.rows[len(texts) - 1].cursor)
 
 
-def _payloads(tx: Transaction, listed: list[Listed]) -> Iterator[tuple[int, str]]:
+def payloads_of(tx: Transaction, listed: list[Listed]) -> Iterator[tuple[int, str]]:
     """Each event's place in the list and its payload, one at a time and in no order."""
     places: dict[int, dict[int, int]] = {}
     for at, event in enumerate(listed):

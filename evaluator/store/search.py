@@ -44,7 +44,14 @@ class Words:
         payload = json.loads(json_text)
         # The other fields of a start are metadata.
         said = payload.get("goal") if event_type == "agent_start" else payload
-        return any(self._words in _folded(text, "NFC") for text in _texts(said))
+        return self._are_among(_texts(said, is_data=False))
+
+    def are_in_a_value(self, json_text: str) -> bool:
+        """Names, ids and types count too."""
+        return self.may_be_in(json_text) and self._are_among(_texts(json.loads(json_text), True))
+
+    def _are_among(self, texts: Iterator[str]) -> bool:
+        return any(self._words in _folded(text, "NFC") for text in texts)
 
 
 def matching(tx: Transaction, keys: Sequence[int], words: str) -> set[int]:
@@ -60,8 +67,8 @@ def matching(tx: Transaction, keys: Sequence[int], words: str) -> set[int]:
     return found
 
 
-def _texts(said: Any) -> Iterator[str]:
-    waiting = [(said, False)]
+def _texts(said: Any, is_data: bool) -> Iterator[str]:
+    waiting = [(said, is_data)]
     while waiting:
         value, is_data = waiting.pop()
         if isinstance(value, str):
