@@ -61,6 +61,6 @@ def test_offers_are_bounded_and_put_common_values_first(db):
 
 def test_it_goes_with_its_session(db):
     put(db, [start("a", tier=1)])
-    erasure.delete(db, "default", ["a"])
+    erasure.delete(db, "default", ["a"], "me")
     with db.read() as tx:
         assert metadata.names(tx, "default") == []
