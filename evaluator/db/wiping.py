@@ -1,5 +1,6 @@
 """Clear a SQLite file and its log of deleted rows, while others read and write."""
 
+import os
 import sqlite3
 import threading
 import time
@@ -26,8 +27,9 @@ class Wiper:
     def run(self) -> None:
         with closing(self._connect()) as main:
             page_size, page_count = _pragma(main, "page_size"), _pragma(main, "page_count")
-            if page_count > slack.MAX_PAGES or _pragma(main, "auto_vacuum"):
-                with self._turn:  # Its pages cannot be told apart by their first byte.
+            # In the first two cases, its pages cannot be told apart by their first byte.
+            if page_count > slack.MAX_PAGES or _pragma(main, "auto_vacuum") or os.name == "nt":
+                with self._turn:
                     main.execute("VACUUM")
             else:
                 step = _BYTES_AT_ONCE // page_size
