@@ -91,3 +91,9 @@ def test_old_text_is_not_redacted(old, location, cli):
     secret = "AKIA" + "IOSFODNN7EXAMPLQ"
     old("ingest", "-", input=ndjson(ended("keyed", note=secret)).decode())
     assert secret in cli("export", "keyed", "--db", location).out
+
+
+@pytest.mark.parametrize("flag", ["--meta=tier=1", "--text=ÜBERWEISUNG"])
+def test_old_sessions_can_be_found(old, location, cli, flag):
+    found = cli("sessions", flag, "--json", "--db", location).json["sessions"]
+    assert [row["session_id"] for row in found] == ["late"]
