@@ -4,6 +4,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ...analysis.summary import percentile
 from ...db import Transaction
@@ -54,6 +55,18 @@ class Trends:
     keys: list[KeyTrend]
 
 
+class _Split(NamedTuple):
+    column: str | None
+    meta: str | None
+
+    def name(self, table: str, where: Where) -> str:
+        """SQL for the name of a row's group, which is NULL if it has none."""
+        if self.meta:
+            test = f"m.session = e.session AND m.name = {where.bind(self.meta)}"
+            return f"(SELECT m.value FROM metadata m WHERE {test})"
+        return f"{table}.{self.column}" if self.column else "CAST(NULL AS TEXT)"
+
+
 def trends(
     tx: Transaction, wanted: Filter, keys: Sequence[str], by: str | None, meta: str | None = None
 ) -> Trends | None:
@@ -65,38 +78,24 @@ def trends(
     ends = extent(tx, "evaluations", "started_at", where)
     if not ends:
         return None
-    buckets = Buckets.over(*ends)
-    sessions: Counter[str] = Counter()
+    split = _Split(by, meta)
+    found = Trends(Buckets.over(*ends), 0, Counter(), [], [])
     first_seen: dict[int, dict[str, int]] = {}
-    for slot, agent_id, environment, version, count, started_at in tx.all(
-        f"SELECT {buckets.slot('e', 'started_at')}, e.agent_id, e.environment, e.version, COUNT(*),"
-        f" MIN(e.started_at) FROM evaluations e WHERE {where} GROUP BY 1, 2, 3, 4",
+    for slot, _, _, version, name, count, started_at in tx.all(
+        f"SELECT {found.buckets.slot('e', 'started_at')}, e.agent_id, e.environment, e.version,"
+        f" {split.name('e', where)}, COUNT(*), MIN(e.started_at) FROM evaluations e WHERE {where}"
+        f" GROUP BY 1, 2, 3, 4{', 5' if meta else ''}",
         **where.parameters,
     ):
-        sessions[environment if by == "environment" else agent_id] += count
+        found.sessions += count
+        if name is not None:
+            found.groups[name] += count
         if version is not None:
-            seen = first_seen.setdefault(buckets.of_slot(slot), {})
+            seen = first_seen.setdefault(found.buckets.of_slot(slot), {})
             seen[version] = min(started_at, seen.setdefault(version, started_at))
-    found = Trends(
-        buckets, sessions.total(), sessions if by else Counter(), _changes(first_seen), []
-    )
-    found.keys = [_key_trend(tx, wanted, key, by, found) for key in keys]
-    if meta is not None:
-        _split_by_metadata(tx, wanted, meta, found)
+    found.versions = _changes(first_seen)
+    found.keys = [_key_trend(tx, wanted, key, split, found) for key in keys]
     return found
-
-
-def _split_by_metadata(tx: Transaction, wanted: Filter, name: str, found: Trends) -> None:
-    """Each of the commonest values is drawn as the filter for it would be."""
-    where = matching(tx, EVALUATIONS, wanted).add("m.org = :org AND m.name = ?", name)
-    source = "metadata m CROSS JOIN evaluations e WHERE e.session = m.session"
-    sql = f"SELECT m.value, COUNT(*) FROM {source} AND {where} GROUP BY 1 ORDER BY 1"
-    found.groups.update(dict(tx.all(sql, **where.parameters)))
-    for value, count in sorted(found.groups.most_common(MAX_SERIES)):
-        narrowed = replace(wanted, metadata={**wanted.metadata, name: [value]})
-        part = replace(found, sessions=count)
-        for trend in found.keys:
-            trend.groups[value] = _key_trend(tx, narrowed, trend.key, None, part).overall
 
 
 def _by_hour(where: Where, wanted: Filter) -> Where:
@@ -116,11 +115,10 @@ def _changes(first_seen: dict[int, dict[str, int]]) -> list[tuple[int, str]]:
     return sorted(changes)[1:]
 
 
-def _key_trend(
-    tx: Transaction, wanted: Filter, key: str, by: str | None, found: Trends
-) -> KeyTrend:
+def _key_trend(tx: Transaction, wanted: Filter, key: str, split: _Split, found: Trends) -> KeyTrend:
     results = matching(tx, EVALUATIONS, wanted)
-    indexed = can_apply(SCORES, *wanted.given())
+    # The indexes of scores know nothing of their sessions.
+    indexed = not split.meta and can_apply(SCORES, *wanted.given())
     if indexed:
         scores = matching(tx, SCORES, wanted).add("c.key = ?", key)
         source, in_window = "scores c", _by_hour(scores.copy(), wanted)
@@ -128,28 +126,28 @@ def _key_trend(
         scores = results.copy().add("c.evaluation = e.id AND c.key = ?", key)
         source, in_window = "evaluations e CROSS JOIN scores c", scores
     overall = Series(found.sessions)
-    largest = found.groups.most_common(MAX_SERIES) if by else []
+    largest = found.groups.most_common(MAX_SERIES)
     groups = {name: Series(count) for name, count in sorted(largest)}
     guess = guess_median(tx, wanted.org, key)
-    for slot, agent_id, environment, *totals in tx.all(
-        f"SELECT {found.buckets.slot('c', 'started_at')}, c.agent_id, c.environment, {TOTALS}"
-        f" FROM {source} WHERE {in_window} GROUP BY 1, 2, 3",
+    group_name = split.name("c", in_window)
+    for slot, _, _, name, *totals in tx.all(
+        f"SELECT {found.buckets.slot('c', 'started_at')}, c.agent_id, c.environment, {group_name},"
+        f" {TOTALS} FROM {source} WHERE {in_window} GROUP BY 1, 2, 3{', 4' if split.meta else ''}",
         guess=guess,
         **in_window.parameters,
     ):
-        group = groups.get(environment if by == "environment" else agent_id)
-        for series in filter(None, (overall, group)):
+        for series in filter(None, (overall, groups.get(name))):
             series.totals.add(*totals)
             series.points[found.buckets.of_slot(slot)].add(*totals)
 
     where = results.add("e.errors IS NOT NULL AND f.key || '' = ?", key)
-    sql = f"SELECT e.{by or 'org'}, COUNT(*) FROM {FAILURES} WHERE {where} GROUP BY 1"
+    sql = f"SELECT {split.name('e', where)}, COUNT(*) FROM {FAILURES} WHERE {where} GROUP BY 1"
     for name, count in tx.all(sql, **where.parameters):
         for series in filter(None, (overall, groups.get(name))):
             series.failed += count
 
     if not indexed or is_narrow(tx, overall.sessions):
-        sql = f"SELECT c.value, c.evaluation, c.{by or 'key'} FROM {source} WHERE {in_window}"
+        sql = f"SELECT c.value, c.evaluation, {group_name} FROM {source} WHERE {in_window}"
         rows = tx.all(sql, **in_window.parameters)
         lowest = [row[:2] for row in heapq.nsmallest(_WORST, rows)]
         for name, series in ((None, overall), *groups.items()):
@@ -160,7 +158,7 @@ def _key_trend(
         sql = f"SELECT c.value, c.evaluation FROM scores c WHERE {where} ORDER BY c.value"
         lowest = tx.all(f"{sql} LIMIT {_WORST}", **where.parameters)
         for name, series in ((None, overall), *groups.items()):
-            where = scores if name is None else scores.copy().add(f"c.{by} = ?", name)
+            where = scores if name is None else scores.copy().add(f"{group_name} = ?", name)
             series.median = series.totals.median(tx, where, guess) if series.points else None
 
     sql = "SELECT id, session_id FROM evaluations WHERE id IN :ids"
