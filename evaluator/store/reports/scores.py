@@ -72,9 +72,11 @@ def trends(
 ) -> Trends | None:
     """Split `by` "agent_id" or "environment", or else by the metadata name `meta`."""
     wanted = searched(tx, EVALUATIONS, replace(wanted, latest=True))
-    where = matching(tx, EVALUATIONS, wanted)
     if can_apply(SCORES, *wanted.given()):
-        _by_hour(where.add("e.latest = 1"), wanted)
+        where = matching(tx, EVALUATIONS, replace(wanted, latest=False))
+        _by_hour(where.add("e.latest = 1"), wanted)  # This is spelled as the index by hour is.
+    else:
+        where = matching(tx, EVALUATIONS, wanted)
     ends = extent(tx, "evaluations", "started_at", where)
     if not ends:
         return None
