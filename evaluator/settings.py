@@ -29,6 +29,10 @@ def _orgs(text: str, name: str) -> tuple[str, ...]:
     return tuple(parse_org(org.strip(), name) for org in text.strip(", ").split(","))
 
 
+def _keys(text: str, name: str) -> tuple[str, ...]:
+    return tuple(filter(None, (key.strip() for key in text.split(","))))
+
+
 def _url(text: str, name: str) -> str:
     from .web.client import check_url
 
@@ -98,6 +102,7 @@ class Settings:
     orgs: tuple[str, ...] | None = _setting(None, _orgs)
     admin_key: str | None = _setting(None, check_token, secret=True)
     prices: str | None = _setting(None, _file)
+    lower_is_better: tuple[str, ...] = _setting((), _keys)
     redact: tuple[str, ...] = _setting(("secrets",), _families)
     redact_file: tuple[tuple[str, re.Pattern[str]], ...] = _setting((), read_patterns)
     redact_key: str | None = _setting(None, _long_key, secret=True)
