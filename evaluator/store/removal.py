@@ -4,7 +4,7 @@ import json
 
 from ..db import Transaction
 from ..trace.running_summary import RunningSummary
-from . import changes
+from . import alerts, changes
 
 _BY_KEY = "session IN :keys"
 _BY_NAME = "org = :org AND session_id IN :names"
@@ -17,6 +17,7 @@ TABLES = {
     "spans": f"trace IN (SELECT id FROM traces WHERE {_BY_NAME})",
     "traces": _BY_NAME,
     "stale_sessions": _BY_NAME,
+    "alert_examples": None,  # The alerts themselves are rewritten too.
     "scores": _BY_EVALUATION,
     "failures": _BY_EVALUATION,
     "evaluations": _BY_KEY,
@@ -38,6 +39,7 @@ def remove_sessions(tx: Transaction, org: str, keys: list[int]) -> None:
     for key, _, outline in rows:
         changes.remove_tags(tx, org, key, changes.tags_of(RunningSummary(**json.loads(outline))))
     names = [name for _, name, _ in rows]
+    alerts.forget_sessions(tx, org, names)
     for table, where in TABLES.items():
         if where:
             tx.run(f"DELETE FROM {table} WHERE {where}", org=org, keys=keys, names=names)

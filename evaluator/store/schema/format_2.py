@@ -138,6 +138,44 @@ CREATE TABLE failures (
 ) {clustered};
 CREATE INDEX failures_by_key ON failures (org, key);
 
+CREATE TABLE alerts (
+    id {lasting},
+    org TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    agent_id TEXT,
+    environment TEXT,
+    key TEXT,
+    opened_at BIGINT NOT NULL,
+    resolved_at BIGINT,
+    began_at BIGINT NOT NULL,
+    text TEXT NOT NULL,
+    causes TEXT NOT NULL,
+    sessions TEXT NOT NULL
+);
+CREATE INDEX alerts_in_order ON alerts (org, id);
+CREATE INDEX alerts_open ON alerts (org, id, kind) WHERE resolved_at IS NULL;
+-- The sessions that an alert or its causes name, so that an erasure finds the alert.
+CREATE TABLE alert_examples (
+    alert BIGINT NOT NULL,
+    org TEXT NOT NULL,
+    session_id TEXT NOT NULL,
+    PRIMARY KEY (alert, session_id)
+) {clustered};
+CREATE INDEX alert_examples_by_session ON alert_examples (org, session_id);
+CREATE TABLE webhooks (
+    id {lasting},
+    due_at BIGINT NOT NULL,
+    fence BIGINT NOT NULL DEFAULT 0,
+    leased BIGINT NOT NULL DEFAULT 0,
+    queued_at BIGINT NOT NULL,
+    org TEXT NOT NULL,
+    alert BIGINT NOT NULL,
+    event TEXT NOT NULL  -- "opened" or "resolved".
+);
+CREATE INDEX webhooks_by_alert ON webhooks (alert, id);
+-- When a process with EVALUATOR_ALERT_URL last ran for an organization, or for all as "*".
+CREATE TABLE webhook_senders (org TEXT PRIMARY KEY, seen_at BIGINT NOT NULL);
+
 CREATE TABLE tombstone_salts (org TEXT PRIMARY KEY, salt {bytes} NOT NULL);
 CREATE TABLE tombstones (
     digest {bytes} PRIMARY KEY,

@@ -1,0 +1,199 @@
+"""Alerts: one row for each incident, with its likely causes and example sessions.
+
+Everyone who may read scores sees the first line of an alert's `text`, so that line holds only
+figures and the names of agents, environments and keys. A quoted error goes on a later line.
+Causes and session ids stay out of `text`: whoever shows an alert adds them.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..db import Row, Transaction, chunks
+from ..jsontext import dumps
+from ..text import storable
+from ..times import EARLIEST, LATEST, format_time
+from ..wire import Json
+
+KINDS = ("drop", "below", "stalled", "silence")
+Causes = Iterable[Mapping[str, Any]]
+
+
+class Alert(NamedTuple):
+    id: int
+    kind: str
+    agent_id: str | None
+    environment: str | None
+    key: str | None
+    opened_at: int
+    resolved_at: int | None
+    began_at: int
+    text: str
+    causes: list[Json]
+    sessions: list[str]
+
+    def to_json(self) -> Json:
+        return self._asdict() | {
+            "opened_at": format_time(self.opened_at),
+            "resolved_at": None if self.resolved_at is None else format_time(self.resolved_at),
+            "began_at": format_time(self.began_at),
+        }
+
+    def without_quotes(self) -> "Alert":
+        """For a reader who may not see events, and so no error messages or metadata."""
+        return self._replace(text=self.text.partition("\n")[0], causes=[])
+
+
+_SELECT = f"SELECT {', '.join(Alert._fields)} FROM alerts"
+
+
+def open_alert(
+    tx: Transaction,
+    org: str,
+    kind: str,
+    *,
+    agent_id: str | None = None,
+    environment: str | None = None,
+    key: str | None = None,
+    began_at: int,
+    text: str,
+    causes: Causes = (),
+    sessions: Iterable[str] = (),
+) -> int:
+    """Also queues the webhook. Returns the alert's id."""
+    tx.exclude("alerts")  # So that the highest id is this alert's.
+    tx.insert(
+        "alerts",
+        "org, kind, agent_id, environment, key, opened_at, began_at, text, causes, sessions",
+        [(org, kind, agent_id, environment, key, tx.now, began_at, "", "[]", "[]")],
+    )
+    ((alert_id,),) = tx.all("SELECT MAX(id) FROM alerts")
+    update_alert(tx, alert_id, text=text, causes=causes, sessions=sessions)
+    _announce(tx, alert_id, "opened")
+    return int(alert_id)
+
+
+def update_alert(
+    tx: Transaction, id: int, *, text: str, causes: Causes, sessions: Iterable[str]
+) -> None:
+    """Sends no webhook. Examples that were erased since the caller read them are left out."""
+    ((org,),) = tx.all("SELECT org FROM alerts WHERE id = :id", id=id)
+    causes, sessions = list(causes), list(sessions)
+    sql = (
+        "SELECT session_id FROM sessions WHERE org = :org AND session_id IN :names"
+        " ORDER BY id {locked}"
+    )
+    named = chunks(sorted(_examples(causes, sessions)))
+    stored = {name for some in named for (name,) in tx.all(sql, org=org, names=some)}
+    _write(tx, org, id, text, causes, sessions, stored)
+
+
+def resolve_alert(tx: Transaction, id: int) -> None:
+    """Also queues the webhook, unless the alert was resolved already."""
+    sql = "UPDATE alerts SET resolved_at = :now WHERE id = :id AND resolved_at IS NULL"
+    if tx.run(sql, id=id, now=tx.now):
+        _announce(tx, id, "resolved")
+
+
+def get_alert(tx: Transaction, id: int) -> Alert:
+    (row,) = tx.all(f"{_SELECT} WHERE id = :id", id=id)
+    return _alert(row)
+
+
+def open_alerts(tx: Transaction, org: str) -> list[Alert]:
+    """Oldest first."""
+    sql = f"{_SELECT} WHERE org = :org AND resolved_at IS NULL ORDER BY id"
+    return [_alert(row) for row in tx.all(sql, org=org)]
+
+
+def count_open(tx: Transaction, org: str) -> dict[str, int]:
+    """By kind."""
+    sql = "SELECT kind, COUNT(*) FROM alerts WHERE org = :org AND resolved_at IS NULL GROUP BY kind"
+    return dict.fromkeys(KINDS, 0) | dict(tx.all(sql, org=org))
+
+
+def find_alerts(
+    tx: Transaction,
+    org: str,
+    *,
+    since: int | None = None,
+    until: int | None = None,
+    only_open: bool = False,
+    limit: int = 200,
+) -> list[Alert]:
+    """Newest first: those whose incident, from its beginning to its end, touches the period."""
+    lasting = "" if only_open else " OR resolved_at >= :since"
+    rows = tx.all(
+        f"{_SELECT} WHERE org = :org AND began_at <= :until AND (resolved_at IS NULL{lasting})"
+        f" ORDER BY id DESC LIMIT {limit:d}",
+        org=org,
+        since=EARLIEST if since is None else since,
+        until=LATEST if until is None else until,
+    )
+    return [_alert(row) for row in rows]
+
+
+def list_alerts(tx: Transaction, org: str, **choice: Any) -> list[Json]:
+    """What `find_alerts` finds, with times as text."""
+    return [alert.to_json() for alert in find_alerts(tx, org, **choice)]
+
+
+def forget_sessions(tx: Transaction, org: str, names: Sequence[str]) -> None:
+    """Take sessions that are being removed out of the alerts that name them."""
+    rows = tx.all(
+        f"{_SELECT} WHERE id IN (SELECT alert FROM alert_examples"
+        " WHERE org = :org AND session_id IN :names) ORDER BY id {locked}",
+        org=org,
+        names=names,
+    )
+    for alert in map(_alert, rows):
+        kept = _examples(alert.causes, alert.sessions).difference(names)
+        _write(tx, org, alert.id, alert.text, alert.causes, alert.sessions, kept)
+
+
+def _write(
+    tx: Transaction,
+    org: str,
+    id: int,
+    text: str,
+    causes: Causes,
+    sessions: list[str],
+    kept: set[str],
+) -> None:
+    """A cause quotes what its examples hold, so it lasts only as long as one of them does."""
+    shown = [
+        {**cause, "sessions": examples}
+        for cause in causes
+        if (examples := [name for name in cause["sessions"] if name in kept])
+    ]
+    if not kept.issuperset(sessions):  # The later lines may quote the session that is gone.
+        text = text.partition("\n")[0]
+    tx.run(
+        "UPDATE alerts SET text = :text, causes = :causes, sessions = :sessions WHERE id = :id",
+        id=id,
+        text=storable(text),
+        causes=dumps(shown),
+        sessions=dumps([name for name in sessions if name in kept]),
+    )
+    tx.run("DELETE FROM alert_examples WHERE alert = :id", id=id)
+    tx.insert("alert_examples", "alert, org, session_id", [(id, org, name) for name in kept])
+
+
+def _examples(causes: Causes, sessions: Iterable[str]) -> set[str]:
+    return set(sessions).union(*(cause["sessions"] for cause in causes))
+
+
+def _announce(tx: Transaction, id: int, event: str) -> None:
+    """The body is made when it is sent, so the queue holds nothing that an erasure must reach."""
+    tx.run(
+        "INSERT INTO webhooks (due_at, queued_at, org, alert, event)"
+        " SELECT :now, :now, org, id, :event FROM alerts WHERE id = :id",
+        now=tx.now,
+        id=id,
+        event=event,
+    )
+
+
+def _alert(row: Row) -> Alert:
+    *plain, causes, sessions = row
+    return Alert._make((*plain, json.loads(causes), json.loads(sessions)))
