@@ -13,7 +13,7 @@ from ..db import Row, Transaction, chunks
 from ..jsontext import dumps
 from ..text import storable
 from ..times import EARLIEST, LATEST, format_time
-from ..wire import Json
+from .results import Json
 
 KINDS = ("drop", "below", "stalled", "silence")
 Causes = Iterable[Mapping[str, Any]]
