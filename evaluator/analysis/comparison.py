@@ -8,6 +8,8 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
 from .distributions import fisher_lower, t_critical
 from .summary import mean
@@ -21,13 +23,21 @@ IMPROVED, UNCHANGED, NEW, TOO_FEW = "improved", "no clear change", "new", "too l
 ALARMS = (REGRESSED, FAILING, COLLAPSED)
 
 
-@dataclass(frozen=True)
+class Trait(NamedTuple):
+    """Something that a session has, and that may be a cause: see `causes`."""
+
+    facet: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """One session's result. `errors` has the keys whose scorer failed; `lost` means all did."""
 
     scores: Mapping[str, float] = field(default_factory=dict)
     errors: Collection[str] = ()
     lost: bool = False
+    traits: Collection[Trait] = ()
 
 
 Run = Mapping[str, Outcome]  # By session id.
@@ -88,6 +98,31 @@ def compare(
             verdict = REGRESSED if (interval[0] > 0) == (key in lower_is_better) else IMPROVED
         changes.append(Change(key, verdict, was, now, paired, change, interval, 1 - tail))
     return changes
+
+
+@lru_cache(maxsize=1024)
+def result_traits(agent: str | None, environment: str | None, version: str | None) -> list[Trait]:
+    """The traits that a result names itself."""
+    named = {"agent": agent, "environment": environment, "version": version}
+    return [Trait(facet, value) for facet, value in named.items() if value]
+
+
+def by_task(run: Run, tasks: Mapping[str, str]) -> Run:
+    """One outcome for each task, with the means of its sessions' scores.
+
+    A scorer failed on a task if it did on any of its sessions. Sessions with no task are left out.
+    """
+    groups: dict[str, dict[str, Outcome]] = {}
+    for name in filter(tasks.__contains__, run):
+        groups.setdefault(tasks[name], {})[name] = run[name]
+    return {
+        task: Outcome(
+            {key: mean([*values.values()]) for key, values in _by_key(group).items()},
+            {key for it in group.values() for key in it.errors},
+            any(it.lost for it in group.values()),
+        )
+        for task, group in groups.items()
+    }
 
 
 def keys_of(run: Run) -> set[str]:

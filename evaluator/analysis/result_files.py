@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from ..wire import WireError, as_score
-from .comparison import Outcome, Run
+from .comparison import Outcome, Run, result_traits
 
 
 def read_results(document: bytes, name: str) -> tuple[Run, bool]:
@@ -42,4 +42,6 @@ def _read_row(row: Any) -> tuple[str, Outcome]:
             raise WireError(f"{name}: expected an object")
     numbers = {key: as_score(value, key) for key, value in scores.items() if value is not None}
     lost = row.get("status") in ("error", "timeout")
-    return str(row["session_id"]), Outcome(numbers, tuple(errors), lost)
+    named = (row.get(name) for name in ("agent_id", "environment", "evaluator_version"))
+    traits = result_traits(*(it if isinstance(it, str) else None for it in named))
+    return str(row["session_id"]), Outcome(numbers, tuple(errors), lost, traits)

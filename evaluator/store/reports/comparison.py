@@ -1,0 +1,165 @@
+"""Two sides of the stored results, their comparison, and the causes of what changed."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+from ...analysis.causes import META, Cause, explain
+from ...analysis.comparison import (
+    REGRESSED,
+    Change,
+    Outcome,
+    Run,
+    Trait,
+    by_task,
+    compare,
+    result_traits,
+)
+from ...db import Transaction, chunks
+from ...text import shorten, storable
+from .. import metadata
+from ..conditions import EVALUATIONS
+from ..filters import Filter, FilterError
+from ..results import Json
+from ..selection import matching
+from . import errors
+
+_NEWEST = 5000
+
+
+class Part(NamedTuple):
+    """One side. With a `version`, a session's result is its latest under that version."""
+
+    wanted: Filter
+    version: str | None = None
+
+
+class Split(NamedTuple):
+    """`facet` is what the sides were chosen by, which is therefore no cause."""
+
+    baseline: Part
+    candidate: Part
+    facet: str = ""
+
+
+def split_at(wanted: Filter, at: int) -> Split:
+    """The sessions that started before a time, against those that started at it or later."""
+    since, until = wanted.started_from, wanted.started_until
+    before = replace(wanted, started_until=at if until is None else min(at, until))
+    after = replace(wanted, started_from=at if since is None else max(at, since))
+    return Split(Part(before), Part(after))
+
+
+def split_between(wanted: Filter, text: str, option: str) -> Split:
+    """`text` is NAME=A,B, and `option` is what the user gave it as."""
+    name, _, listed = storable(text).partition("=")
+    values = [it.strip() for it in listed.split(",")]
+    if not (name and len(values) == len(set(values)) == 2 and all(values)):
+        raise FilterError(
+            f"{option} {shorten(text, 60)!r}: expected NAME=A,B with two different values,"
+            " as in release=1.4,1.5"
+        )
+    if name == "version":
+        return Split(Part(wanted, values[0]), Part(wanted, values[1]), name)
+    if name == "environment":
+        allowed = wanted.session_environments
+        sides = [replace(wanted, session_environments=[it]) for it in values]
+    else:
+        meta = name.removeprefix(META)
+        name, allowed = META + meta, wanted.metadata.get(meta, ())
+        values = [metadata.normalized(it) for it in values]
+        sides = [replace(wanted, metadata={**wanted.metadata, meta: [it]}) for it in values]
+    for value in values:
+        if allowed and value not in allowed:
+            raise FilterError(f"{option}: another filter leaves out {shorten(value, 60)!r}")
+    return Split(Part(sides[0]), Part(sides[1]), name)
+
+
+@dataclass
+class Sides:
+    """The results on both sides of a split. `keys` has each session's key, by its id."""
+
+    tx: Transaction
+    split: Split
+    baseline: Run = field(default_factory=dict)
+    candidate: Run = field(default_factory=dict)
+    keys: dict[str, int] = field(default_factory=dict)
+    _traits: dict[int, list[Trait]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, tx: Transaction, split: Split, newest: int | None = None) -> "Sides":
+        sides = cls(tx, split)
+        sides.baseline, sides.candidate = map(partial(sides._run, newest), split[:2])
+        return sides
+
+    def paired_by(self, name: str, option: str) -> tuple[Run, Run]:
+        """Both sides by task, where a session's task is its value of a metadata field."""
+        name = storable(name).removeprefix(META)
+        sql = "SELECT session, value FROM metadata WHERE org = :org AND name = :name"
+        values: dict[int, str] = dict(
+            self.tx.all(sql, org=self.split.baseline.wanted.org, name=name)
+        )
+        tasks = {it: values[key] for it, key in self.keys.items() if key in values}
+        if self.keys and not tasks:
+            raise FilterError(f"{option}: no session here has the metadata {shorten(name, 60)!r}")
+        return by_task(self.baseline, tasks), by_task(self.candidate, tasks)
+
+    def causes(self, change: Change, *, from_events: bool = True) -> list[Cause]:
+        """Without `from_events`, only what the results themselves name is looked at."""
+        more = self._session_traits if from_events else None
+        found = explain(change, self.baseline, self.candidate, more)
+        return [it for it in found if it.facet != self.split.facet]
+
+    def _run(self, newest: int | None, part: Part) -> Run:
+        where = matching(self.tx, EVALUATIONS, replace(part.wanted, latest=part.version is None))
+        if part.version is not None:
+            where.add(
+                "e.version = ? AND e.id = (SELECT MAX(l.id) FROM evaluations l"
+                " WHERE l.session = e.session AND l.version = e.version)",
+                part.version,
+            )
+        sql = (
+            "SELECT e.session, e.session_id, e.status, e.scores, e.errors, e.agent_id,"
+            f" e.environment, e.version FROM evaluations e WHERE {where}"
+            " ORDER BY e.started_at DESC, e.id DESC"
+        )
+        run = {}
+        for key, name, status, scores, failed, *named in self.tx.all(
+            f"{sql} LIMIT {newest:d}" if newest else sql, **where.parameters
+        ):
+            self.keys[name] = key
+            run[name] = Outcome(
+                json.loads(scores) if scores else {},
+                tuple(json.loads(failed)) if failed else (),
+                status != "done",
+                result_traits(*named),
+            )
+        return run
+
+    def _session_traits(self, names: Collection[str]) -> dict[str, list[Trait]]:
+        tx, traits = self.tx, self._traits
+        keys = sorted({self.keys[name] for name in names} - traits.keys())
+        for key, fields in metadata.of_sessions(tx, keys).items():
+            traits[key] = [Trait(META + name, value) for name, value in fields.items()]
+        for key, labels in errors.of_sessions(tx, keys).items():
+            traits[key] += (Trait("error", label) for label in labels)
+        sql = "SELECT DISTINCT session, name FROM calls WHERE session IN :keys AND kind = 'model'"
+        for chunk in chunks(keys):
+            for key, model in tx.all(sql, keys=list(chunk)):
+                traits[key].append(Trait("model", model))
+        return {name: traits[self.keys[name]] for name in names}
+
+
+def causes_of_change(
+    tx: Transaction, before: Filter, after: Filter, key: str, *, lower_is_better: bool
+) -> list[Json]:
+    """Why `key` got worse, from the newest sessions of each side. Nothing, if it did not."""
+    sides = Sides.read(tx, Split(Part(before), Part(after)), _NEWEST)
+    runs = (
+        {name: it for name, it in run.items() if key in it.scores}
+        for run in (sides.baseline, sides.candidate)
+    )
+    (change,) = compare(next(runs), next(runs), [key] if lower_is_better else [], [key])
+    return [it.row() for it in sides.causes(change)] if change.verdict == REGRESSED else []
