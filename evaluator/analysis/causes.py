@@ -26,6 +26,7 @@ _EXAMPLES = 5
 _MIN_GROUP = 5
 _MIN_SHARE = 0.15
 _SURE = 2  # Standard errors.
+_SURE_ARRIVAL = 2.5  # More, since nothing but the change itself speaks for such a trait.
 _NEARLY_ALL = 0.9
 
 TraitsOf = Callable[[Collection[str]], Mapping[str, Iterable[Trait]]]
@@ -173,7 +174,7 @@ def _search(good: _Side, bad: _Side) -> list[Cause]:
     while len(causes) < MAX_CAUSES and left > _MIN_SHARE * whole > 0:
         found = _surest(good, bad, _MIN_SHARE * whole)
         if not found:
-            if not causes or _differ(good.sums, bad.sums):
+            if _differ(good.sums, bad.sums):
                 causes += (
                     Cause(*it, round(min(left / whole, 1), 3), bad.examples(it, usual), False)
                     for it in _arrivals(good, bad)
@@ -218,7 +219,7 @@ def _arrivals(good: _Side, bad: _Side) -> list[Trait]:
 
 def _differ(good: _Sums, bad: _Sums) -> bool:
     error = math.sqrt(good.spread / good.size**2 + bad.spread / bad.size**2)
-    return bad.mean - good.mean > _SURE * error
+    return bad.mean - good.mean > _SURE_ARRIVAL * error
 
 
 def _order(trait: Trait) -> tuple[bool, bool, Trait]:
