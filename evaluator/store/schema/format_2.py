@@ -176,6 +176,16 @@ CREATE INDEX webhooks_by_alert ON webhooks (alert, id);
 -- When a process with EVALUATOR_ALERT_URL last ran for an organization, or for all as "*".
 CREATE TABLE webhook_senders (org TEXT PRIMARY KEY, seen_at BIGINT NOT NULL);
 
+-- Only the queries for alerts say `latest > 0`, so this index changes no other plan in SQLite.
+CREATE INDEX evaluations_by_agent
+    ON evaluations (org, agent_id, environment, started_at, id, version, latest) WHERE latest > 0;
+CREATE TABLE alert_checks (
+    org TEXT PRIMARY KEY,
+    revision BIGINT NOT NULL,
+    checked_at BIGINT NOT NULL,
+    notes TEXT NOT NULL
+);
+
 CREATE TABLE tombstone_salts (org TEXT PRIMARY KEY, salt {bytes} NOT NULL);
 CREATE TABLE tombstones (
     digest {bytes} PRIMARY KEY,
