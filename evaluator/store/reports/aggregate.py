@@ -11,9 +11,10 @@ from ..evaluations import FAILURES, score_keys
 from ..filters import STATUSES, Filter
 from ..results import Json
 from ..selection import can_apply, matching, searched
+from .buckets import WEEK, Buckets
 from .totals import TOTALS, Totals, guess_median, is_narrow
 
-_UNITS = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY}
+_UNITS = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": WEEK}
 _MAX_BUCKETS = 120
 
 
@@ -64,7 +65,7 @@ def _timeline(tx: Transaction, wanted: Filter) -> Json:
     ends = matching(tx, EVALUATIONS, wanted).ends(tx, "evaluations", "completed_at")
     first, last = ends or (tx.now, tx.now)
     unit = next((u for u, size in _UNITS.items() if last - first < size * _MAX_BUCKETS), "week")
-    size = _UNITS[unit]
+    buckets = Buckets.of_size(_UNITS[unit], first, last)
     where = matching(
         tx,
         EVALUATIONS,
@@ -76,9 +77,9 @@ def _timeline(tx: Transaction, wanted: Filter) -> Json:
         " AND e.completed_at BETWEEN :first AND :last"
     )
     points = []
-    for start in range(first - first % size, last + 1, size) if ends else ():
-        bucket = {"first": max(start, first), "last": min(start + size - 1, last)}
-        total, errors, timeouts = tx.all(sql, **bucket, **where.parameters)[0]
+    for start, end in map(buckets.span, range(buckets.count if ends else 0)):
+        cut = {"first": max(start, first), "last": min(end, last)}
+        total, errors, timeouts = tx.all(sql, **cut, **where.parameters)[0]
         counts = {"done": total - errors - timeouts, "error": errors, "timeout": timeouts}
         points.append({"bucket": format_time(start), "count": total, **counts})
     return {

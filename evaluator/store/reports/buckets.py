@@ -1,12 +1,15 @@
-"""The steps of a chart's time axis."""
+"""The steps of time in a chart or a timeline. They are in UTC, and weeks start on Monday."""
 
 from dataclasses import dataclass
 
 from ...db import Transaction
 from ...times import DAY, EARLIEST, HOUR, LATEST, MINUTE, format_time
+from ..filters import Filter
 from ..where import Where
 
-_SIZES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 7 * DAY)
+WEEK = 7 * DAY
+_A_MONDAY = 4 * DAY
+_SIZES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, WEEK)
 _MOST = 45
 
 
@@ -20,15 +23,29 @@ class Buckets:
 
     @classmethod
     def over(cls, first: int, last: int) -> "Buckets":
-        weeks = ((last - first) // (7 * DAY * _MOST) + 1) * 7 * DAY
+        """As many as suit a chart."""
+        weeks = ((last - first) // (WEEK * _MOST) + 1) * WEEK
         size = next((size for size in _SIZES if last - first < size * _MOST), weeks)
-        start = first - first % size
+        return cls.of_size(size, first, last)
+
+    @classmethod
+    def of_size(cls, size: int, first: int, last: int) -> "Buckets":
+        start = first - (first - _A_MONDAY) % min(size, WEEK)
         return cls(start, size, (last - start) // size + 1)
 
-    def bounds(self, bucket: int) -> tuple[str, str]:
+    def span(self, bucket: int) -> tuple[int, int]:
         """A step's first and last instant, within the years that can be written."""
         first = self.start + bucket * self.size
-        return format_time(max(first, EARLIEST)), format_time(min(first + self.size - 1, LATEST))
+        return max(first, EARLIEST), min(first + self.size - 1, LATEST)
+
+    def bounds(self, bucket: int, wanted: Filter | None = None) -> tuple[str, str]:
+        """The same as text, cut to the times at which `wanted` lets a session start."""
+        first, last = self.span(bucket)
+        if wanted and wanted.started_from is not None:
+            first = max(first, wanted.started_from)
+        if wanted and wanted.started_until is not None:
+            last = min(last, wanted.started_until - 1)
+        return format_time(first), format_time(last)
 
     def slot(self, table: str, column: str) -> str:
         """SQL to group rows by. The stored hour is in an index's order, so needs no sort."""
