@@ -193,7 +193,7 @@ def test_trends_use_the_time_when_sessions_ran(populated, either_plan):
             tx, replace(EVERYTHING, started_from=START + 50 * 900 * SECOND), ["rare"], "agent_id"
         )
     assert found.buckets.start + found.buckets.count * found.buckets.size < START + 4 * DAY
-    assert found.versions == [(START + 200 * 900 * SECOND, "2")]
+    assert found.changes == [(START + 200 * 900 * SECOND, "1", "2")]
     scored = sorted(
         (it["scores"]["rare"], it["session_id"], it["agent_id"])
         for it in rows

@@ -51,11 +51,24 @@ def score_text(value: float | None) -> Any:
     return MISSING if value is None else format_score(value)
 
 
-def bar(value: float, low: float = 0, high: float = 1) -> Markup:
+def shown_alike(bound: float, direction: int) -> float:
+    """The furthest score below (-1) or above (1) that shows as `bound`, if any shows so."""
+    shown = format_score(bound)
+    if float(shown.replace(",", "")) != bound:
+        return bound
+    beyond = bound + direction * max(abs(bound), 1)
+    for _ in range(64):
+        middle = bound / 2 + beyond / 2
+        bound, beyond = (middle, beyond) if format_score(middle) == shown else (bound, middle)
+    return bound
+
+
+def bar(value: float, low: float = 0, high: float = 1, *, lower_is_better: bool = False) -> Markup:
     """From zero to `value`, on a scale that holds it. Only 0..1 is coloured as a grade."""
     low, high = min(low, value, 0), max(high, value)
     zero, end = ((at / 2 - low / 2) / (high / 2 - low / 2) * 100 for at in (0, value))
-    grade = "good" if value >= 0.8 else "warn" if value >= 0.5 else "bad"
+    merit = 1 - value if lower_is_better else value
+    grade = "good" if merit >= 0.8 else "warn" if merit >= 0.5 else "bad"
     filled = h.rect(
         x=f"{min(zero, end):.1f}%", width=f"{max(abs(end - zero), 3):.1f}%", height="100%"
     )
