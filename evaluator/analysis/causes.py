@@ -22,6 +22,11 @@ from .comparison import FALSE_ALARMS, IMPROVED, MIN_SESSIONS, REGRESSED, Change,
 MAX_CAUSES = 5
 MAX_SESSIONS = 10_000  # Of each side. A larger one is sampled evenly.
 META = "meta."
+LEADS = {
+    REGRESSED: "regressed. Shares of the change:",
+    IMPROVED: "improved. What held the baseline back:",
+}
+CAUTION = "These are associations, not proof: read the sessions."
 _EXAMPLES = 5
 _MIN_GROUP = 5
 _MIN_SHARE = 0.15
@@ -44,6 +49,10 @@ class Cause:
 
     def row(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("facet", "value", "share", "sessions")}
+
+    def phrase(self) -> str:
+        only_arrived = "" if self.separates else ", which only changed at the same time"
+        return describe(self.row()) + only_arrived
 
 
 class _Session(NamedTuple):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..text import format_score
 from .distributions import fisher_lower, t_critical
 from .summary import mean
 
@@ -50,6 +51,10 @@ class Side:
     coverage: float
     mean: float | None
 
+    def __str__(self) -> str:
+        failed = f", {self.failed:,} failed" if self.failed else ""
+        return f"{format_score(self.mean, 3)} (n={self.count:,}, {self.coverage:.0%}{failed})"
+
 
 @dataclass(frozen=True)
 class Change:
@@ -63,6 +68,25 @@ class Change:
     change: float | None
     interval: tuple[float, float] | None
     confidence: float
+
+    def cells(self) -> list[str]:
+        """The figures as a table shows them, under `headings`."""
+
+        def signed(value: float | None) -> str:
+            return "-" if value is None else f"{round(value, 3) + 0:+,.3f}"
+
+        interval = " to ".join(map(signed, self.interval)) if self.interval else "-"
+        pairs = f"{self.paired:,}" if self.paired else "-"
+        return [str(self.baseline), str(self.candidate), signed(self.change), interval, pairs]
+
+    def headings(self) -> list[str]:
+        return [
+            "baseline",
+            "candidate",
+            "change",
+            f"{self.confidence * 100:.4g}% interval",
+            "pairs",
+        ]
 
 
 def compare(
@@ -110,11 +134,11 @@ def result_traits(agent: str | None, environment: str | None, version: str | Non
 def by_task(run: Run, tasks: Mapping[str, str]) -> Run:
     """One outcome for each task, with the means of its sessions' scores.
 
-    A scorer failed on a task if it did on any of its sessions. Sessions with no task are left out.
+    A scorer failed on a task if it did on any of its sessions.
     """
     groups: dict[str, dict[str, Outcome]] = {}
-    for name in filter(tasks.__contains__, run):
-        groups.setdefault(tasks[name], {})[name] = run[name]
+    for name, outcome in run.items():
+        groups.setdefault(tasks[name], {})[name] = outcome
     return {
         task: Outcome(
             {key: mean([*values.values()]) for key, values in _by_key(group).items()},

@@ -30,7 +30,7 @@ COMMANDS = {
     "export": "print a session as the evaluator gets it",
     "jobs": "list the work that is waiting",
     "agreement": "measure a score against pass/fail labels",
-    "compare": "gate a release on two sets of results",
+    "compare": "find whether scores changed, and in which sessions",
     "keys": "create, list and revoke API keys",
     "delete": "erase sessions for good, by id or by filter",
     "prune": "delete old sessions",

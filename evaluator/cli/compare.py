@@ -1,43 +1,62 @@
-"""`compare`: whether scores have changed."""
+"""`compare`: whether scores have changed, and in which sessions."""
 
+from collections.abc import Collection
 from dataclasses import asdict
 
-from ..analysis import comparison
-from ..analysis.comparison import Change, Side
-from ..text import format_score, listing
-from . import command, saved_results, terminal
-from .command import Arguments, Parser
-from .terminal import DIM, GREEN, RED, Cell
+from ..analysis import causes, comparison
+from ..analysis.causes import Cause
+from ..analysis.comparison import Change
+from ..settings import Settings
+from ..store.evaluations import score_keys
+from ..store.filter_values import parse_start
+from ..store.reports.comparison import Sides, split_at, split_between
+from ..text import listing
+from . import command, listings, saved_results, terminal
+from .command import Arguments, Parser, UsageError
+from .terminal import BOLD, DIM, GREEN, RED, Cell
 
 TOO_LITTLE_DATA = 3
 _STYLES = {**dict.fromkeys(comparison.ALARMS, RED), comparison.IMPROVED: GREEN}
 
+Findings = list[tuple[Change, list[Cause]]]
+
 
 def define(parser: Parser) -> None:
-    parser.add_argument("baseline", metavar="BASELINE", help=saved_results.HELP)
-    parser.add_argument("candidate", metavar="CANDIDATE")
+    parser.add_argument("baseline", metavar="BASELINE", nargs="?", help=saved_results.HELP)
+    parser.add_argument("candidate", metavar="CANDIDATE", nargs="?")
     for flag, about in (
         ("--lower-is-better", "a key that regresses by rising (repeatable)"),
         ("--score", "gate on this key alone, and on its coverage too (repeatable)"),
     ):
         parser.add_argument(flag, metavar="KEY", action="append", default=[], help=about)
     command.add_json_option(parser)
+    stored = parser.add_argument_group("stored results, in place of files")
+    split = stored.add_mutually_exclusive_group()
+    split.add_argument("--at", metavar="TIME", help="sessions before this time, against the rest")
+    split.add_argument(
+        "--between", metavar="NAME=A,B", help="two values of environment, version or metadata"
+    )
+    stored.add_argument("--pair-by", metavar="NAME", help="the metadata that names a task")
+    listings.add_filters(parser, without="--score")
+    command.add_store_options(parser)
     parser.description = (
         f"{parser.description}\nExits 1 for a regression, a rise in scorer failures or a "
         f"collapse in the coverage of a --score, and {TOO_LITTLE_DATA} for too little data."
     )
-    command.runs(parser, compare, "compare main.json branch.json --lower-is-better cost")
+    command.runs(
+        parser,
+        compare,
+        "compare main.json branch.json --lower-is-better cost",
+        "compare --agent-id support-bot --at 2026-12-07",
+        "compare --between release=1.4,1.5 --pair-by task",
+    )
 
 
 def compare(arguments: Arguments) -> int:
-    baseline, candidate = (
-        saved_results.read_run(arguments.baseline),
-        saved_results.read_run(arguments.candidate),
-    )
-    saved_results.require_keys(arguments.lower_is_better + arguments.score, baseline, candidate)
-    changes = comparison.compare(
-        baseline, candidate, arguments.lower_is_better, set(arguments.score)
-    )
+    turned = {*arguments.lower_is_better, *Settings.read("lower_is_better").lower_is_better}
+    in_files = arguments.at is None and arguments.between is None
+    findings = (_from_files if in_files else _from_store)(arguments, turned)
+    changes = [change for change, _ in findings]
     failed = [it.key for it in changes if it.verdict in comparison.ALARMS]
     unjudged = [it.key for it in changes if it.interval is None]
     if failed:
@@ -48,32 +67,58 @@ def compare(arguments: Arguments) -> int:
     else:
         status, verdict = 0, "No regression."
     if arguments.json:
-        terminal.print_json({"passed": status == 0, "keys": [asdict(it) for it in changes]})
+        keys = [{**asdict(it), "causes": [one.row() for one in found]} for it, found in findings]
+        terminal.print_json({"passed": status == 0, "keys": keys})
         return status
     if changes:
-        interval = f"{changes[0].confidence * 100:.4g}% interval"
-        head = ["score", "baseline", "candidate", "change", interval, "pairs", ""]
-        terminal.table(head, map(_change_row, changes), right=range(1, 6))
+        terminal.table(["score", *changes[0].headings(), ""], map(_row, changes), right=range(1, 6))
         terminal.say()
+    _print_causes([it for it in findings if it[1]])
     terminal.say(verdict)
     return status
 
 
-def _change_row(it: Change) -> list[Cell]:
-    def side(side: Side) -> str:
-        failed = f", {side.failed:,} failed" if side.failed else ""
-        return f"{format_score(side.mean, 3)} (n={side.count:,}, {side.coverage:.0%}{failed})"
+def _from_files(arguments: Arguments, turned: Collection[str]) -> Findings:
+    if arguments.candidate is None:
+        raise UsageError("give two files, or --at TIME or --between NAME=A,B for stored results")
+    if arguments.pair_by is not None or listings.has_filters(arguments):
+        raise UsageError("filters and --pair-by are for stored results: give --at or --between")
+    baseline, candidate = map(saved_results.read_run, (arguments.baseline, arguments.candidate))
+    saved_results.require_keys(arguments.lower_is_better + arguments.score, baseline, candidate)
+    changes = comparison.compare(baseline, candidate, turned, set(arguments.score))
+    return [(it, causes.explain(it, baseline, candidate)) for it in changes]
 
-    def signed(value: float | None) -> str:
-        return "-" if value is None else f"{round(value, 3) + 0:+,.3f}"
 
-    interval = " to ".join(map(signed, it.interval)) if it.interval else "-"
-    return [
-        it.key,
-        side(it.baseline),
-        side(it.candidate),
-        signed(it.change),
-        interval,
-        f"{it.paired:,}" if it.paired else "-",
-        (it.verdict, _STYLES.get(it.verdict, DIM)),
-    ]
+def _from_store(arguments: Arguments, turned: Collection[str]) -> Findings:
+    if arguments.baseline is not None:
+        raise UsageError("--at and --between are for stored results, and take no files")
+    wanted = listings.read_filter(arguments)
+    if arguments.at is None:
+        split = split_between(wanted, arguments.between, "--between")
+    else:
+        split = split_at(wanted, parse_start([arguments.at], "--at"))
+    with command.store(arguments).read() as tx:
+        known = score_keys(tx, wanted.org)
+        for key in sorted({*arguments.lower_is_better, *arguments.score} - set(known)):
+            raise UsageError(command.no_such_key(key, known))
+        sides = Sides.read(tx, split)
+        runs = sides.baseline, sides.candidate
+        if arguments.pair_by is not None:
+            runs = sides.paired_by(arguments.pair_by, "--pair-by")
+        changes = comparison.compare(*runs, turned, set(arguments.score))
+        return [(it, sides.causes(it)) for it in changes]
+
+
+def _row(change: Change) -> list[Cell]:
+    return [change.key, *change.cells(), (change.verdict, _STYLES.get(change.verdict, DIM))]
+
+
+def _print_causes(findings: Findings) -> None:
+    for change, found in findings:
+        terminal.say((change.key, BOLD), f" {causes.LEADS[change.verdict]}")
+        for cause in found:
+            terminal.say(f"  {cause.share:4.0%}  {cause.phrase()}")
+            terminal.say((f"        such as {', '.join(cause.sessions)}", DIM))
+    if findings:
+        terminal.say(causes.CAUTION)
+        terminal.say()

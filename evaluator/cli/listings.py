@@ -16,10 +16,13 @@ Query = Callable[[Transaction, Filter, int, str | None], Page[Json]]
 _FLAGS = [it for it in filters.FIELDS if it.flag]
 
 
-def add_filters(parser: Parser) -> None:
+def add_filters(parser: Parser, *, without: str = "") -> None:
+    """`without` is a flag that means something else to this command."""
     group = parser.add_argument_group("filters", "All apply. A comma list of names means any of.")
     for it in _FLAGS:
-        if it.metavar:
+        if it.flag == without:
+            parser.set_defaults(**{it.flag: None})
+        elif it.metavar:
             group.add_argument(
                 it.flag, dest=it.flag, action="append", metavar=it.metavar, help=it.help
             )

@@ -16,7 +16,17 @@ from . import api, event_routes, prometheus, uploads
 from .access import Access
 from .connecting import welcome
 from .context import Context
-from .pages import evaluations, layout, metrics, organizations, queue, session, sessions, sign_in
+from .pages import (
+    compare,
+    evaluations,
+    layout,
+    metrics,
+    organizations,
+    queue,
+    session,
+    sessions,
+    sign_in,
+)
 from .prices import read_prices
 
 log = logging.getLogger(__name__)
@@ -79,6 +89,7 @@ _PAGES = _router(
     ("GET", "/session/export", session.export, EVENTS),
     ("POST", "/session/evaluate", session.evaluate, TRIGGER),
     ("GET", "/evaluations", evaluations.page, RESULTS),
+    ("GET", "/compare", compare.page, RESULTS),
     ("GET", "/usage", metrics.page, EVENTS),
     ("GET", "/queue", queue.page, RESULTS),
 )

@@ -6,7 +6,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-SUITES = ("service", "dispatch", "ingest", "otlp", "queries", "scoring", "search", "width")
+SUITES = (
+    "service",
+    "dispatch",
+    "ingest",
+    "otlp",
+    "queries",
+    "scoring",
+    "search",
+    "comparison",
+    "width",
+)
 
 print(f"Python {platform.python_version()}\n\n| Measure | Ours | Beside | Ratio | Target | |")
 print("|---|---|---|---|---|---|")

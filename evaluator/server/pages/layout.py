@@ -15,6 +15,7 @@ from .markup import Markup, h, join, url
 _SECTIONS = (
     ("/", "Sessions", "evaluations:read"),
     ("/evaluations", "Evaluations", "evaluations:read"),
+    ("/compare", "Compare", "evaluations:read"),
     ("/usage", "Metrics", "events:read"),
     ("/queue", "Queue", "evaluations:read"),
 )

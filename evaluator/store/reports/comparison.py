@@ -94,7 +94,10 @@ class Sides:
         return sides
 
     def paired_by(self, name: str, option: str) -> tuple[Run, Run]:
-        """Both sides by task, where a session's task is its value of a metadata field."""
+        """Both sides by task, where a session's task is its value of a metadata field.
+
+        Sessions with no task are dropped, so that no cause is looked for among them.
+        """
         name = storable(name).removeprefix(META)
         sql = "SELECT session, value FROM metadata WHERE org = :org AND name = :name"
         values: dict[int, str] = dict(
@@ -103,6 +106,9 @@ class Sides:
         tasks = {it: values[key] for it, key in self.keys.items() if key in values}
         if self.keys and not tasks:
             raise FilterError(f"{option}: no session here has the metadata {shorten(name, 60)!r}")
+        self.baseline, self.candidate = (
+            {it: run[it] for it in run if it in tasks} for run in (self.baseline, self.candidate)
+        )
         return by_task(self.baseline, tasks), by_task(self.candidate, tasks)
 
     def causes(self, change: Change, *, from_events: bool = True) -> list[Cause]:

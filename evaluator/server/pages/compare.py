@@ -1,0 +1,138 @@
+"""The Compare page: what changed between two sides of the results, and in which sessions."""
+
+from dataclasses import replace
+from typing import Any
+
+from ...analysis.causes import CAUTION, LEADS, META, Cause
+from ...analysis.comparison import ALARMS, IMPROVED, Change, compare
+from ...store.evaluations import score_keys
+from ...store.filter_values import parse_start
+from ...store.filters import Filter, FilterError
+from ...store.reports.comparison import Part, Sides, Split, split_at, split_between
+from ...text import plural, storable
+from ...times import format_time
+from ...web.messages import Response
+from ..context import Context
+from . import controls, layout, parts
+from .markup import Markup, h
+
+_TONES = {**dict.fromkeys(ALARMS, "badge bad"), IMPROVED: "badge good"}
+_FILTERS = {"agent": "agent", "environment": "env", "error": "error"}
+
+
+def page(context: Context) -> Response:
+    split = _read_split(context, controls.read_filter(context, "key", "at", "between", "pair_by"))
+    key, task = storable(context.query.one("key")), context.query.one("pair_by")
+    if task or (split and split.facet.startswith(META)):
+        context.caller.require("events:read")
+    from_events = "events:read" in context.caller.permissions
+    content: Any = None
+    with context.db.read() as tx:
+        keys = {"": "All", **{it: it for it in score_keys(tx, context.org)}}
+        bar = controls.filter_bar(
+            context,
+            tx,
+            controls.select(context, "Score", "key", keys),
+            _field(context, "Split at (UTC)", "at", "YYYY-MM-DD"),
+            _field(context, "Or between", "between", "name=A,B"),
+            *([_field(context, "Pair by", "pair_by", "metadata name")] if from_events else []),
+        )
+        if split:
+            sides = Sides.read(tx, split)
+            runs = sides.paired_by(task, "pair_by") if task else (sides.baseline, sides.candidate)
+            changes = compare(*runs, context.settings.lower_is_better, [key] if key else [])
+            found = [(it, sides.causes(it, from_events=from_events)) for it in changes]
+            content = parts.nothing_matches("/compare")
+            if changes and sides.keys:
+                cards = [_card(context, split, it, causes) for it, causes in found if causes]
+                content = _counts(sides), _table(changes), cards, _notes(cards, from_events)
+    content = content or parts.first_step(context) or _how_to_split()
+    return layout.page(context, "/compare", "Compare", h.h1("Compare"), bar, content)
+
+
+def _read_split(context: Context, wanted: Filter) -> Split | None:
+    at, between = context.query.one("at"), context.query.one("between")
+    if at and between:
+        raise FilterError("give at or between, not both")
+    if at:
+        return split_at(wanted, parse_start([at], "at"))
+    return split_between(wanted, between, "between") if between else None
+
+
+def _field(context: Context, label: str, name: str, hint: str) -> Markup:
+    return controls.field(context, label, name, type="search", placeholder=hint)
+
+
+def _how_to_split() -> Markup:
+    return parts.empty(
+        "Choose two sides",
+        "Split at a time to compare before with after, or between two values, such as ",
+        h.code("environment=production,staging"),
+        ", ",
+        h.code("version=1,2"),
+        " or those of a metadata field.",
+    )
+
+
+def _counts(sides: Sides) -> Markup:
+    return h.p(
+        f"The baseline has {plural(len(sides.baseline), 'session')}, and the candidate"
+        f" {len(sides.candidate):,}. Beside each mean are its count and coverage.",
+        class_="faint",
+    )
+
+
+def _table(changes: list[Change]) -> Markup:
+    head = ["Score", "Verdict", *map(str.capitalize, changes[0].headings())]
+    rows = (
+        [it.key, h.span(it.verdict, class_=_TONES.get(it.verdict, "badge")), *it.cells()]
+        for it in changes
+    )
+    return h.section(parts.table(head, rows, range(2, 7), "changes"), class_="card flush")
+
+
+def _card(context: Context, split: Split, change: Change, causes: list[Cause]) -> Markup:
+    worse = split.baseline if change.verdict == IMPROVED else split.candidate
+
+    def item(cause: Cause) -> Markup:
+        link = _sessions_link(context, worse, change.key, cause)
+        # The name between backticks is set as code.
+        phrase = cause.phrase().split("`", 2)
+        return h.li(
+            h.span(f"{cause.share:.0%}", class_="figure"),
+            h.p(phrase[0].capitalize(), h.code(phrase[1]), phrase[2], ". ", link),
+            h.ul((h.li(parts.session_link(it)) for it in cause.sessions), class_="worst"),
+        )
+
+    return parts.card(
+        f"{change.key} {LEADS[change.verdict]}", h.ol(map(item, causes), class_="causes")
+    )
+
+
+def _sessions_link(context: Context, side: Part, key: str, cause: Cause) -> Markup | None:
+    """To a cause's sessions on one side, if the Sessions page has a filter for its facet."""
+    wanted, narrowed = side.wanted, {}
+    if cause.facet.startswith(META):
+        pair = {cause.facet.removeprefix(META): [cause.value]}
+        wanted = replace(wanted, metadata={**wanted.metadata, **pair})
+    elif cause.facet in _FILTERS:
+        narrowed = {_FILTERS[cause.facet]: cause.value}
+    else:
+        return None
+    since, until = wanted.started_from, wanted.started_until
+    filters = {
+        "since": None,
+        "from": None if since is None else format_time(since),
+        "to": None if until is None else format_time(until - 1),
+        "env": wanted.session_environments,
+        "meta": [f"{name}={it}" for name, values in wanted.metadata.items() for it in values],
+    }
+    return h.a("All of them", href=controls.other_page(context, "/", key=key, **filters | narrowed))
+
+
+def _notes(cards: list[Markup], from_events: bool) -> Markup:
+    return h.p(
+        CAUTION if cards else "No cause stands out.",
+        not from_events and " Models, errors and metadata are left out: they need events:read.",
+        class_="faint",
+    )

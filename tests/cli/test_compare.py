@@ -1,0 +1,106 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from evaluator.store import open_store
+from evaluator.times import SECOND, format_time
+
+from ..support.data import START, ended, put
+from ..support.operator import finish
+
+AT = format_time(START + 40 * SECOND)
+BAD = {f"s{n}" for n in range(40, 80, 2)}
+
+
+@pytest.fixture
+def store(cli):
+    """Two releases of 40 sessions, on 20 tasks. In the second, agent `even` scores 0."""
+    db = open_store("evaluator.db")
+    for n in range(80):
+        about = {"release": 1 + n // 40, "environment": "ab"[n // 40], "task": n % 20}
+        put(db, ended(f"s{n}", n, agent=["even", "odd"][n % 2], **about))
+    finish(db, lambda name: {"q": float(name not in BAD)}, version="1")
+    yield db
+    db.close()
+
+
+def only_key(cli, *arguments, status=1):
+    (key,) = cli("compare", "--json", *arguments, status=status).json["keys"]
+    return key
+
+
+@pytest.mark.parametrize(
+    "split",
+    [
+        ("--at", AT),
+        ("--between", "release=1.0,2"),
+        ("--between", "meta.release=1,2"),
+        ("--between", "environment=a,b"),
+    ],
+)
+def test_each_split_finds_the_sides_and_the_cause(cli, store, split):
+    key = only_key(cli, *split)
+    assert [key[side]["count"] for side in ("baseline", "candidate")] == [40, 40]
+    (cause,) = key["causes"]
+    assert len(BAD.intersection(cause.pop("sessions"))) == 5
+    assert (key["change"], cause) == (-0.5, {"facet": "agent", "value": "even", "share": 1})
+
+
+def test_filters_narrow_both_sides(cli, store):
+    key = only_key(cli, "--at", AT, "--agent-id", "odd", "--score", "q", status=0)
+    assert (key["candidate"]["count"], key["causes"]) == (20, [])
+
+
+def test_the_split_itself_is_no_cause(cli, store):
+    key = only_key(cli, "--between", "release=1,2", "--agent-id", "even")
+    assert [it["facet"] for it in key["causes"]] == ["environment"]
+
+
+def test_an_empty_side_is_too_little_data(cli, store):
+    cli("compare", "--at", AT, "--from", AT, status=3)
+
+
+def test_the_sessions_of_a_task_are_averaged(cli, store):
+    put(store, ended("extra", 90, release=2, task=0) + ended("no-task", 91, release=2))
+    finish(store, lambda name: {"q": 0.6})
+    key = only_key(cli, "--between", "release=1,2", "--pair-by", "task")
+    assert (key["paired"], key["change"]) == (20, pytest.approx((10 + 0.6 / 3) / 20 - 1))
+
+
+def test_versions_are_paired_on_each_sessions_latest_result_under_each(cli, store):
+    for version, score in (("2", 0.9), ("2", 0.25), ("3", 1)):
+        cli("re-evaluate", "--all")
+        finish(store, lambda name, score=score: {"q": score}, version=version)
+    key = only_key(cli, "--between", "version=1,2")
+    assert (key["paired"], key["change"]) == (80, -0.5)
+
+
+def test_the_setting_turns_a_key_round(cli, store, monkeypatch):
+    monkeypatch.setenv("EVALUATOR_LOWER_IS_BETTER", "q,absent")
+    assert only_key(cli, "--at", AT, status=0)["verdict"] == "improved"
+
+
+def test_files_give_causes_from_what_their_rows_name(cli, store):
+    for name in "ab":
+        Path(name).write_text(json.dumps(cli("evals", "--all", "--json", "--env", name).json))
+    out = cli("compare", "a", "b", status=1).out
+    assert "100%  sessions of agent `even`" in out and "associations" in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ((), "give two files"),
+        (("a", "b", "--env", "a"), "are for stored results"),
+        (("a", "b", "--at", AT), "take no files"),
+        (("--at", ""), "--at: "),
+        (("--between", "release=1"), "expected NAME=A,B"),
+        (("--between", "release=1,1"), "expected NAME=A,B"),
+        (("--between", "environment=a,b", "--env", "a"), "leaves out 'b'"),
+        (("--at", AT, "--pair-by", "typo"), "no session here has the metadata 'typo'"),
+        (("--at", AT, "--score", "typo"), "no result has a 'typo' score"),
+    ],
+)
+def test_a_mistake_is_named(cli, store, arguments, complaint):
+    assert complaint in cli("compare", *arguments, status=2).err
