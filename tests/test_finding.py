@@ -26,6 +26,7 @@ NAMES = {
     "env": ("--env", "session_environment", "env"),
     "meta": ("--meta", "meta", "meta"),
     "text": ("--text", "text", "text"),
+    "error": ("--error", "error", "error"),
     "id": ("--session-id", "session_id", "id"),
     "status": ("--status", "status", "status"),
     "score": ("--score", "score_filters", "score"),
@@ -45,6 +46,10 @@ class Run:
     quality: float | None = None
     scored: int | None = None
 
+    @property
+    def fault(self):
+        return ("stuck", "lost", None)[int(self.name[1:]) % 3]
+
     def passes(self, field, values):
         if field == "meta":
             pairs = [pair.split("=") for pair in values]
@@ -57,6 +62,7 @@ class Run:
             "agent": lambda: self.agent in values,
             "env": lambda: self.env in values,
             "text": lambda: first.lower() in self.said.lower(),
+            "error": lambda: f"pay: row N, {self.fault}" in values,
             "id": lambda: self.name in values,
             "status": lambda: status in values,
             "score": lambda: self.quality is not None and self.quality <= float(first[10:]),
@@ -92,6 +98,9 @@ def runs(db):
                 line(it.name, "tool_result", at + 7201, child, environment="y", output=said),
                 line(it.name, "agent_end", at + 7202, child, environment="y"),
             ]
+            if it.fault:
+                failed = {"tool_name": "pay", "error": f"row {n}, {it.fault}"}
+                rest.append(line(it.name, "tool_result", at + 7201.5, child, **failed))
             late.extend(root if n % 7 == 0 else [])
             put(db, rest if n % 7 == 0 else root + rest)
 
@@ -116,6 +125,7 @@ def random_filter(rng):
         "env": [rng.choice("xy")],
         "meta": rng.sample(pairs, rng.randint(1, 3)),
         "text": [rng.choice(["REFUND", "возврат-денег", "0% f", "e"])],
+        "error": rng.sample(["pay: row N, stuck", "pay: row N, lost", "pay: row N"], 2),
         "id": [f"s{n}" for n in rng.sample(range(50), 25)],
         "status": rng.sample(["done", "error"], rng.randint(1, 2)),
         "score": [f"quality:..{rng.choice([0.5, 0.75])}"],
@@ -218,7 +228,9 @@ def test_metadata_and_text_need_the_permission_to_read_events(db, call):  # noqa
         "/",
         "/evaluations",
     ):
-        assert [call(f"{path}?{it}", key=key).status for it in ("meta=a=b", "text=a")] == [403, 403]
+        assert [
+            call(f"{path}?{it}", key=key).status for it in ("meta=a=b", "text=a", "error=a")
+        ] == [403] * 3
     assert call("/evaluations?split=meta.customer", key=key).status == 403
     for path in ("/", "/evaluations"):
         assert "customer" not in call(path, key=key).text

@@ -16,6 +16,8 @@ Condition = Callable[[Transaction, Where, Filter], object]
 
 # Adding 0 keeps the index by hour from being chosen.
 _LATEST = "SELECT 1 FROM evaluations l WHERE l.session = s.id AND l.latest + 0 = 1"
+# This is `error_groups.label`, spelled as its index is.
+_ERROR_LABEL = "(COALESCE(NULLIF(x.name, ''), '(unnamed)') || ': ' || x.error)"
 
 
 def of_sessions(tx: Transaction, where: Where, table: str, test: str) -> None:
@@ -64,6 +66,13 @@ def _metadata(tx: Transaction, where: Where, wanted: Filter) -> None:
     for name, values in wanted.metadata.items():
         test = f"x.name = {where.bind(name)} AND x.value IN {where.bind(list(values))}"
         of_sessions(tx, where, "metadata", test)
+
+
+def _errors(tx: Transaction, where: Where, wanted: Filter) -> None:
+    test = f"x.error IS NOT NULL AND {_ERROR_LABEL} IN {where.bind(list(wanted.errors))}"
+    members = f"SELECT x.session FROM calls x WHERE {test}"
+    one = any_row(f"{members} AND x.session = {where.table}.{where.session}")
+    where.among(tx, where.session, members, one)
 
 
 def _started(tx: Transaction, where: Where, wanted: Filter) -> None:
@@ -178,6 +187,7 @@ CONDITIONS: dict[str, dict[str, Condition]] = {
     "root_agents": _header("agent_id", "root_agents"),
     "session_environments": _header("environment", "session_environments"),
     "metadata": _on(_BY_SESSION, _metadata),
+    "errors": _on(_BY_SESSION, _errors),
     "keys": _on(_BY_SESSION, _found),
     "statuses": {SESSIONS: _latest_status, EVALUATIONS: _status, JOBS: _job_status},
     "scores": {SESSIONS: _latest_scores, EVALUATIONS: _scores},

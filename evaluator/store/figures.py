@@ -6,6 +6,7 @@ from functools import lru_cache
 from ..db import Row, Transaction, chunks
 from ..text import clip_bytes
 from ..trace.calls import ToolCall, tool_calls_of
+from ..trace.error_groups import UNANSWERED, group_of
 from ..trace.events import Header
 from ..trace.model_calls import TOKEN_KINDS, model_calls_of
 from ..trace.payloads import amount
@@ -13,7 +14,9 @@ from ..trace.tally import Tally
 from ..wire import AgentEvent
 from . import metadata
 
-_COLUMNS = f"session, number, kind, name, outcome, duration_ms, cost_usd, {', '.join(TOKEN_KINDS)}"
+_COLUMNS = ", ".join(
+    ("session, number, kind, name, outcome, error, duration_ms, cost_usd", *TOKEN_KINDS)
+)
 _NO_TOKENS = (None,) * len(TOKEN_KINDS)
 
 
@@ -45,19 +48,24 @@ def tally(tx: Transaction, keys: Sequence[int]) -> Tally:
 
 def _calls(events: list[AgentEvent], root: str) -> Iterator[Row]:
     for it in model_calls_of(events, root):
-        outcome = "ok" if it.error is None else "failed"
+        outcome = _ending(it.error)
         cost, tokens = amount(it.response.payload, "cost_usd"), map(it.tokens.get, TOKEN_KINDS)
-        yield "model", _column(it.model or ""), outcome, it.duration_ms, cost, *tokens
+        yield "model", _column(it.model or ""), *outcome, it.duration_ms, cost, *tokens
     calls, strays = tool_calls_of(events, root)
     for call in calls + strays:
         cost = amount(call.result.payload, "cost_usd") if call.result is not None else None
-        yield "tool", _column(call.name), _outcome(call), call.duration_ms, cost, *_NO_TOKENS
+        yield "tool", _column(call.name), *_outcome(call), call.duration_ms, cost, *_NO_TOKENS
 
 
-def _outcome(call: ToolCall) -> str:
+def _outcome(call: ToolCall) -> tuple[str, str | None]:
+    """How it ended, and the group of its error."""
     if call.result is None:
-        return "unanswered"
-    return call.interrupted or ("ok" if call.error is None else "failed")
+        return "unanswered", UNANSWERED
+    return (call.interrupted, None) if call.interrupted else _ending(call.error)
+
+
+def _ending(error: str | None) -> tuple[str, str | None]:
+    return ("ok", None) if error is None else ("failed", group_of(error))
 
 
 @lru_cache(maxsize=256)

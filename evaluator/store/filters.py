@@ -31,6 +31,7 @@ class Filter:
     root_agents: Sequence[str] = ()
     session_environments: Sequence[str] = ()
     metadata: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    errors: Sequence[str] = ()  # The labels of groups of errors.
     text: str = ""
     keys: Sequence[int] | None = None  # The sessions that a search for `text` found.
 
@@ -102,6 +103,8 @@ FIELDS = (
           "Metadata", "NAME=VALUE", "repeat it for more names, or other values", _EVENTS),
     Field("text", values.parse_text, "--text", "text", "text",
           "Text", "WORDS", "in messages, tool calls or errors, in any letter case", _EVENTS),
+    Field("errors", values.parse_whole_names, "--error", "error", "error",
+          "Error", "'NAME: GROUP'", "a call failed so, as the Metrics page spells it", _EVENTS),
     Field("session_ids", values.parse_names, "--session-id", "session_id", "id",
           "Session id", "ID"),
     Field("statuses", _statuses, "--status", "status", "status",

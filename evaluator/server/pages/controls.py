@@ -29,7 +29,7 @@ _CHOICES = {
 _TAGS = {"agent": "agent_id", "env": "environment"}
 _HINTS = {"TIME": "YYYY-MM-DD", "NAME=VALUE": "name=value"}
 # These get a control only once the URL has them, to keep the bar short.
-_SELDOM = ("score", "scored_since", "scored_from", "scored_to")
+_SELDOM = ("error", "score", "scored_since", "scored_from", "scored_to")
 # A menu gives one whole name, so a comma in it does not make a list.
 _FIELDS = [
     it._replace(parse=parse_whole_names) if it.parse is parse_names else it

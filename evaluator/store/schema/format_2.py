@@ -104,6 +104,7 @@ CREATE TABLE calls (
     kind TEXT NOT NULL,  -- "model" or "tool".
     name TEXT NOT NULL,
     outcome TEXT NOT NULL,  -- "ok", "failed", "unanswered", "paused" or "cancelled".
+    error TEXT,  -- The group of its message, if it failed or was never answered.
     duration_ms DOUBLE PRECISION,
     cost_usd DOUBLE PRECISION,
     input_tokens BIGINT,
@@ -112,6 +113,9 @@ CREATE TABLE calls (
     cache_write_tokens BIGINT,
     PRIMARY KEY (session, number)
 ) {clustered};
+CREATE INDEX calls_by_error
+    ON calls ((COALESCE(NULLIF(name, ''), '(unnamed)') || ': ' || error), session)
+    WHERE error IS NOT NULL;
 
 CREATE TABLE metadata (
     org TEXT NOT NULL,
