@@ -39,6 +39,13 @@ def _url(text: str, name: str) -> str:
     return check_url(text.strip(), name)
 
 
+def _whole_url(text: str, name: str) -> str:
+    from .web.client import check_url
+
+    check_url(text.strip(), name, keep_query=True)
+    return text.strip()
+
+
 def _file(text: str, name: str) -> str:
     if not os.path.isfile(text):
         raise ValueError(f"{name} names no file: {text!r}")
@@ -101,6 +108,7 @@ class Settings:
     retention: int | None = _setting(None, _span)
     orgs: tuple[str, ...] | None = _setting(None, _orgs)
     admin_key: str | None = _setting(None, check_token, secret=True)
+    alert_url: str | None = _setting(None, _whole_url, secret=True)
     prices: str | None = _setting(None, _file)
     lower_is_better: tuple[str, ...] = _setting((), _keys)
     redact: tuple[str, ...] = _setting(("secrets",), _families)

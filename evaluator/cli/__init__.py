@@ -29,6 +29,7 @@ COMMANDS = {
     "sessions": "list sessions, or show one with its results and attempts",
     "export": "print a session as the evaluator gets it",
     "jobs": "list the work that is waiting",
+    "alerts": "list alerts with their causes, or test the webhook",
     "agreement": "measure a score against pass/fail labels",
     "compare": "find whether scores changed, and in which sessions",
     "keys": "create, list and revoke API keys",

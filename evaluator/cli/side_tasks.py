@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..db import Database
 from ..dispatch.periodic import Periodic
 from ..dispatch.retention import retention
+from ..dispatch.webhooks import sending
 from ..settings import Settings
 
 
@@ -13,4 +14,5 @@ def side_tasks(db: Database, settings: Settings, orgs: Sequence[str] | None) -> 
     tasks = []
     if settings.retention:
         tasks.append(retention(db, settings.retention, orgs))
+    tasks.append(sending(db, settings.alert_url, orgs))  # Last, for what the others queue.
     return Periodic(tasks)

@@ -16,6 +16,8 @@ class Task(NamedTuple):
     name: str
     every_secs: float
     run: Callable[[], object]
+    last_run: Callable[[], object] | None = None
+    """What `Periodic.finish` calls in place of `run`."""
 
 
 class Periodic:
@@ -45,7 +47,8 @@ class Periodic:
         self._stopped.set()
         for thread in self._threads:
             thread.join()
-        return [task.name for task in self._tasks if not _attempt(task)]
+        last = (task._replace(run=task.last_run or task.run) for task in self._tasks)
+        return [task.name for task in last if not _attempt(task)]
 
     def _repeat(self, task: Task) -> None:
         while True:

@@ -9,6 +9,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..analysis.causes import describe
 from ..db import Row, Transaction, chunks
 from ..jsontext import dumps
 from ..text import storable
@@ -16,6 +17,7 @@ from ..times import EARLIEST, LATEST, format_time
 from .results import Json
 
 KINDS = ("drop", "below", "stalled", "silence")
+_FACETS_OF_RESULTS = ("agent", "environment", "version")
 Causes = Iterable[Mapping[str, Any]]
 
 
@@ -41,7 +43,13 @@ class Alert(NamedTuple):
 
     def without_quotes(self) -> "Alert":
         """For a reader who may not see events, and so no error messages or metadata."""
-        return self._replace(text=self.text.partition("\n")[0], causes=[])
+        causes = [it for it in self.causes if it["facet"] in _FACETS_OF_RESULTS]
+        return self._replace(text=self.text.partition("\n")[0], causes=causes)
+
+    def lines(self) -> list[str]:
+        """The text, and then a sentence for each cause."""
+        causes = (f"{it['share']:.0%} of it goes with {describe(it)}." for it in self.causes)
+        return [*self.text.split("\n"), *causes]
 
 
 _SELECT = f"SELECT {', '.join(Alert._fields)} FROM alerts"
@@ -119,14 +127,19 @@ def find_alerts(
     since: int | None = None,
     until: int | None = None,
     only_open: bool = False,
+    before: int = 2**62,
     limit: int = 200,
 ) -> list[Alert]:
-    """Newest first: those whose incident, from its beginning to its end, touches the period."""
+    """Newest first: those whose incident, from its beginning to its end, touches the period.
+
+    `before` is an id, for paging.
+    """
     lasting = "" if only_open else " OR resolved_at >= :since"
     rows = tx.all(
         f"{_SELECT} WHERE org = :org AND began_at <= :until AND (resolved_at IS NULL{lasting})"
-        f" ORDER BY id DESC LIMIT {limit:d}",
+        f" AND id < :before ORDER BY id DESC LIMIT {limit:d}",
         org=org,
+        before=before,
         since=EARLIEST if since is None else since,
         until=LATEST if until is None else until,
     )

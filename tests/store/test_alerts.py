@@ -5,7 +5,7 @@ from ..support.data import ended, put
 
 
 def cause(value, *sessions):
-    return {"facet": "customer", "value": value, "share": 0.5, "sessions": list(sessions)}
+    return {"facet": "meta.customer", "value": value, "share": 0.5, "sessions": list(sessions)}
 
 
 def raise_alert(db, org="default", kind="drop", **fields):
