@@ -12,11 +12,12 @@ from ..store.sessions import NoSuchSession
 from ..web.messages import HttpError, Response
 from ..web.routing import Router
 from ..web.wsgi import Environ, StartResponse, WsgiRequest
-from . import api, event_routes, prometheus, uploads
+from . import alert_routes, api, event_routes, prometheus, uploads
 from .access import Access
 from .connecting import welcome
 from .context import Context
 from .pages import (
+    alerts,
     compare,
     evaluations,
     layout,
@@ -72,6 +73,7 @@ _API = _router(
     ("GET", "/v1/evaluations/aggregate", api.aggregate_evaluations, RESULTS),
     ("GET", "/v1/evaluations/score_keys", api.score_keys, RESULTS),
     ("GET", "/v1/evaluations/environments", api.evaluated_environments, RESULTS),
+    ("GET", "/v1/alerts", alert_routes.list_alerts, RESULTS),
     ("GET", "/v1/evaluation-jobs", api.list_jobs, RESULTS),
 )
 _API_PATHS = ("/v1", "/health", "/ready", "/metrics", "/opentelemetry.")
@@ -91,6 +93,7 @@ _PAGES = _router(
     ("GET", "/evaluations", evaluations.page, RESULTS),
     ("GET", "/compare", compare.page, RESULTS),
     ("GET", "/usage", metrics.page, EVENTS),
+    ("GET", "/alerts", alerts.page, RESULTS),
     ("GET", "/queue", queue.page, RESULTS),
 )
 

@@ -7,6 +7,7 @@ from http import HTTPStatus
 from typing import Any
 
 from ...dispatch import health
+from ...store.alerts import count_open
 from ...text import storable
 from ...web.messages import Header, HttpError, Response
 from ..context import Context
@@ -17,6 +18,7 @@ _SECTIONS = (
     ("/evaluations", "Evaluations", "evaluations:read"),
     ("/compare", "Compare", "evaluations:read"),
     ("/usage", "Metrics", "events:read"),
+    ("/alerts", "Alerts", "evaluations:read"),
     ("/queue", "Queue", "evaluations:read"),
 )
 
@@ -65,13 +67,15 @@ def page(context: Context, section: str, title: str, *content: Any, live: bool =
     """`section` is the path that the navigation marks as current."""
     with context.db.read() as tx:
         stalled = health.why_stalled(tx, context.org)
+        open_alerts = sum(count_open(tx, context.org).values())
     if stalled and not context.settings.evaluates(context.org):
         stalled = (
             f"EVALUATOR_ORGS does not include {context.org}, so its sessions are not evaluated. "
             "Add it to that setting and restart the server."
         )
     notice = stalled and h.p(stalled, class_="notice", role="status")
-    return document(title, _header(context, section), h.main(notice, content, id="main"), live=live)
+    header = _header(context, section, open_alerts)
+    return document(title, header, h.main(notice, content, id="main"), live=live)
 
 
 def error_page(context: Context, error: HttpError) -> Response:
@@ -108,9 +112,15 @@ def _sections(context: Context) -> list[tuple[str, str]]:
     return [(path, label) for path, label, needs in _SECTIONS if needs in permissions]
 
 
-def _header(context: Context, section: str) -> Markup:
+def _header(context: Context, section: str, open_alerts: int = 0) -> Markup:
+    count = open_alerts > 0 and h.span(f"{open_alerts:,}", class_="badge bad", title="Open alerts")
     links = (
-        h.a(label, href=path, aria_current="page" if path == section else None)
+        h.a(
+            label,
+            path == "/alerts" and count,
+            href=path,
+            aria_current="page" if path == section else None,
+        )
         for path, label in _sections(context)
     )
     account = h.div(
