@@ -24,6 +24,7 @@ from ..conditions import EVALUATIONS
 from ..filters import Filter, FilterError
 from ..results import Json
 from ..selection import matching
+from . import errors
 
 _NEWEST = 5000
 
@@ -148,7 +149,12 @@ class Sides:
         keys = sorted({self.keys[name] for name in names} - traits.keys())
         for key, fields in metadata.of_sessions(tx, keys).items():
             traits[key] = [Trait(META + name, value) for name, value in fields.items()]
-        sql = "SELECT DISTINCT session, name FROM calls WHERE session IN :keys AND kind = 'model'"
+        for key, labels in errors.of_sessions(tx, keys).items():
+            traits[key] += (Trait("error", label) for label in labels)
+        sql = (
+            "SELECT DISTINCT session, name FROM calls"
+            " WHERE session IN :keys AND kind = 'model' AND name <> ''"
+        )
         for chunk in chunks(keys):
             for key, model in tx.all(sql, keys=list(chunk)):
                 traits[key].append(Trait("model", model))

@@ -38,5 +38,13 @@ def test_a_model_is_a_cause(db):
     assert causes(db, trouble) == [("model", "small", 1)]
 
 
+def test_an_error_whose_text_varies_is_one_cause(db):
+    def trouble(name, second):
+        failure = {"tool_name": "ledger", "error": f"lock timeout on row {second}"}
+        return {}, [line(name, "tool_result", second + 0.5, **failure)]
+
+    assert causes(db, trouble) == [("error", "ledger: lock timeout on row N", 1)]
+
+
 def test_a_change_for_the_better_has_no_causes(db):
     assert causes(db, in_europe, lower_is_better=True) == []
