@@ -35,7 +35,7 @@ def panel(context: Context, tx: Transaction, session: Snapshot) -> Markup:
             class_="heading",
         ),
         waiting and h.p(waiting, class_="notice", data_live=True),
-        _result(results[0], session_id) if results else None,
+        _result(context, results[0], session_id) if results else None,
         _fold(
             "Earlier results",
             [_earlier(result) for result in results[1 : _MAX_LISTED + 1]],
@@ -45,7 +45,8 @@ def panel(context: Context, tx: Transaction, session: Snapshot) -> Markup:
     )
 
 
-def _result(result: Json, session_id: str) -> Iterator[Any]:
+def _result(context: Context, result: Json, session_id: str) -> Iterator[Any]:
+    turned = context.settings.lower_is_better
     scores, reasoning = result["scores"] or {}, result["reasoning"] or {}
     yield result["error"] and h.p(result["error"], class_="notice bad")
     yield result["summary"] and h.p(result["summary"], class_="prose")
@@ -58,7 +59,7 @@ def _result(result: Json, session_id: str) -> Iterator[Any]:
     for key in {**scores, **reasoning}:
         yield h.div(
             h.div(h.b(key), h.b(parts.score_text(scores.get(key))), class_="heading"),
-            key in scores and parts.bar(scores[key]),
+            key in scores and parts.bar(scores[key], lower_is_better=key in turned),
             key in reasoning and h.p(_linked(reasoning[key], session_id), class_="prose faint"),
             class_="verdict",
         )

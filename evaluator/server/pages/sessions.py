@@ -37,9 +37,7 @@ def page(context: Context) -> Response:
         )
     if found.rows:
         queued = {job["session_id"] for job in jobs}
-        content = h.section(
-            _table(found.rows, queued, context.query.one("key")), class_="card flush"
-        )
+        content = h.section(_table(context, found.rows, queued), class_="card flush")
     else:
         content = (
             parts.nothing_matches("/")
@@ -58,11 +56,19 @@ def _read_filter(context: Context) -> Filter:
     key, low, high = map(context.query.one, ("key", "min", "max"))
     if (low or high) and not key:
         raise FilterError("choose the score that Min and Max apply to")
-    chosen = [score_range(f"{key}:{low}..{high}")] if key else []
-    return replace(wanted, scores=[*wanted.scores, *chosen])
+    if not key:
+        return wanted
+    # Min and Max go by scores as the page shows them, so a Max of 0.33 keeps a third.
+    exact = score_range(f"{key}:{low}..{high}")
+    chosen = exact._replace(
+        low=exact.low and parts.shown_alike(exact.low, -1),
+        high=exact.high and parts.shown_alike(exact.high, 1),
+    )
+    return replace(wanted, scores=[*wanted.scores, chosen])
 
 
-def _table(rows: list[Json], queued: set[str], chosen: str) -> Markup:
+def _table(context: Context, rows: list[Json], queued: set[str]) -> Markup:
+    chosen, turned = context.query.one("key"), context.settings.lower_is_better
     scores = [(row["latest_evaluation"] or {}).get("scores") or {} for row in rows]
     errors = [(row["latest_evaluation"] or {}).get("errors") or {} for row in rows]
     coverage = Counter(key for row in (*scores, *errors) for key in row)
@@ -77,9 +83,8 @@ def _table(rows: list[Json], queued: set[str], chosen: str) -> Markup:
             return h.span(label, failed, class_="score")
         if key not in row:
             return parts.MISSING
-        return h.span(
-            label, h.b(format_score(row[key])), parts.bar(row[key], *scales[key]), class_="score"
-        )
+        bar = parts.bar(row[key], *scales[key], lower_is_better=key in turned)
+        return h.span(label, h.b(format_score(row[key])), bar, class_="score")
 
     lines = []
     for row, its_scores, causes in zip(rows, scores, errors, strict=True):
