@@ -2,7 +2,11 @@
 
 from typing import Any
 
+from ...db import Transaction
+from ...store.alerts import Alert, find_alerts
 from ...store.evaluations import score_keys
+from ...store.filters import Filter
+from ...store.reports.buckets import Buckets
 from ...store.reports.scores import MAX_SERIES, trends
 from ...text import plural, storable
 from ...times import format_span
@@ -13,6 +17,7 @@ from .markup import h
 from .trend_card import SPLITS, TrendCard
 
 _KEYS_PER_PAGE = 6
+_MAX_ALERTS = 1000
 _META = "meta."
 _COLUMNS = {"agent": "agent_id", "env": "environment", "none": None}
 
@@ -31,6 +36,7 @@ def page(context: Context) -> Response:
         shown = keys[(number - 1) * _KEYS_PER_PAGE : number * _KEYS_PER_PAGE]
         turned = context.settings.lower_is_better
         found = trends(tx, wanted, shown, _COLUMNS.get(split), meta, turned) if shown else None
+        alerts = _alerts(tx, wanted, found.buckets) if found else []
         names = {_META + name: name for name in controls.metadata_names(context, tx)}
         bar = controls.filter_bar(
             context,
@@ -52,7 +58,9 @@ def page(context: Context) -> Response:
             note += (
                 f" Of {len(found.groups):,} groups, a chart has the {MAX_SERIES} with most scores."
             )
-        cards = (TrendCard(context, wanted, found, it, split, meta).draw() for it in found.keys)
+        cards = (
+            TrendCard(context, wanted, found, it, split, meta, alerts).draw() for it in found.keys
+        )
         content = h.p(note, class_="faint"), h.div(cards, class_="grid")
     elif every_key:
         content = parts.nothing_matches("/evaluations")
@@ -71,3 +79,17 @@ def page(context: Context) -> Response:
     return layout.page(
         context, "/evaluations", "Evaluations", h.h1("Evaluations"), bar, content, pager
     )
+
+
+def _alerts(tx: Transaction, wanted: Filter, buckets: Buckets) -> list[Alert]:
+    """Those of the charts' period, agents and environments, newest first."""
+    last = buckets.span(buckets.count - 1)[1]
+    return [
+        it.without_quotes()
+        for it in find_alerts(tx, wanted.org, since=buckets.start, until=last, limit=_MAX_ALERTS)
+        if (not wanted.root_agents or it.agent_id in (None, *wanted.root_agents))
+        and (
+            not wanted.session_environments
+            or it.environment in (None, *wanted.session_environments)
+        )
+    ]

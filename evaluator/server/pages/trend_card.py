@@ -2,10 +2,11 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...store.alerts import Alert
 from ...store.filters import Filter
 from ...store.reports.scores import MAX_SERIES, KeyTrend, Series, Trends
 from ...text import format_score, listing, plural, shorten
@@ -31,6 +32,7 @@ class TrendCard:
     trend: KeyTrend
     split: str
     meta: str | None
+    alerts: Sequence[Alert]
 
     def draw(self) -> Markup:
         key, overall, buckets = self.trend.key, self.trend.overall, self.found.buckets
@@ -60,7 +62,7 @@ class TrendCard:
             lines,
             _tick,
             top=1,
-            marks=[*self._version_marks()][-_MAX_MARKS:],
+            marks=[*self._version_marks()][-_MAX_MARKS:] + [*self._alert_marks()][:_MAX_MARKS],
             date_link=lambda bucket: self._compare(at=buckets.bounds(bucket, self.wanted)[0]),
         )
         heading = (self.meta or SPLITS[self.split]) if groups else ""
@@ -115,6 +117,18 @@ class TrendCard:
                 link = self._compare(at=format_time(at))
             tip = f"The evaluator went from {_version(before)} to {_version(after)}. Compare them"
             yield Mark(at, after or _version(after), tip, link, "version")
+
+    def _alert_marks(self) -> Iterator[Mark]:
+        start = self.found.buckets.start
+        for it in (it for it in self.alerts if it.key == self.trend.key):
+            link = "/alerts"
+            if it.kind == "drop" and it.began_at > start:
+                link = self._compare(
+                    at=format_time(it.began_at), agent=it.agent_id, env=it.environment
+                )
+            state, tone = ("Open", "bad") if it.resolved_at is None else ("Resolved", "warn")
+            tip = f"{state} alert: {it.text}"
+            yield Mark(max(it.began_at, start), it.kind, tip, link, tone)
 
     def _sources(self) -> Markup:
         overall, buckets = self.trend.overall, self.found.buckets
