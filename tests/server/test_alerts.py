@@ -70,6 +70,7 @@ def test_the_page_links_to_examples_and_to_compare(db, server):
     at = format_time(0).replace(":", "%3A")
     links = visitor.find("/alerts", 'href="(.*?)"')
     assert {"/session?id=s+1", f"/compare?key=ok&at={at}&agent=a%26b&env=prod"} <= set(links)
+    assert {visitor.send(it).status for it in links if it.startswith("/")} == {200}
     assert "&lt;b&gt;hush" in visitor.send("/alerts").text
 
 
