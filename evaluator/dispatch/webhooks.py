@@ -85,7 +85,7 @@ def sending(db: Database, url: str | None, only: Sequence[str] | None) -> Task:
     orgs = list(only) if only else None
     if url:
         sender = _Sender(db, Receiver(url), orgs)
-        return Task("webhooks", 1, sender.send_due, sender.flush)
+        return Task("webhooks", 1, sender.send_due, last_run=sender.flush)
 
     def discard() -> None:
         if _count_waiting(db, orgs):
