@@ -66,6 +66,16 @@ def _families(text: str, name: str) -> tuple[str, ...]:
     return chosen
 
 
+def _floors(text: str, name: str) -> tuple[tuple[str, float], ...]:
+    floors = {}
+    for part in text.strip(", ").split(","):
+        key, _, floor = (word.strip() for word in part.rpartition("="))
+        if not key or key in floors:
+            raise ValueError(f"{name} takes each key once, as in policy=1,tone=0.5, not {part!r}")
+        floors[key] = _number(float, -(10**15), 10**15)(floor, f"{key!r} in {name}")
+    return tuple(floors.items())
+
+
 def _long_key(text: str, name: str) -> str:
     if len(text) < 32 or not text.isascii():
         raise ValueError(f"{name} takes at least 32 random ASCII characters")
@@ -105,6 +115,7 @@ class Settings:
     config_refresh_secs: float = _setting(300, _number(float, 0.001, _YEAR_SECS))
     max_poll_duration_secs: float = _setting(3600, _number(float, 0.001, _YEAR_SECS))
     settle_secs: float = _setting(2, _number(float, 0, _YEAR_SECS))
+    alert_below: tuple[tuple[str, float], ...] = _setting((), _floors)
     retention: int | None = _setting(None, _span)
     orgs: tuple[str, ...] | None = _setting(None, _orgs)
     admin_key: str | None = _setting(None, check_token, secret=True)

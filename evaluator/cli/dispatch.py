@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from ..dispatch import worker
+from ..dispatch import alerting, worker
 from ..dispatch.delivery import Client
 from ..dispatch.worker import Dispatcher, Held
 from ..settings import SettingError, Settings
@@ -75,6 +75,7 @@ def _dispatch(arguments: Arguments, client: Client, settings: Settings) -> None:
                 on_round=lambda: progress.show(f"{dispatcher.results.total():,} results"),
             )
         except Held as cause:
+            alerting.check(db, settings, held=str(cause))
             tasks.finish()
             raise Failure(f"{cause} (the work is kept)") from None
         failed = tasks.finish() if drained else []

@@ -67,7 +67,8 @@ def _serve(arguments: Arguments, client: Client | None, settings: Settings) -> N
     terminal.say("Dashboard and API: ", (server.url, terminal.BOLD))
     terminal.flush()
     try:
-        with side_tasks(db, settings, None):  # The API serves every organization.
+        # The API serves every organization.
+        with side_tasks(db, settings, None, is_dispatching=bool(dispatcher)):
             if dispatcher:
                 dispatcher.run()
             else:

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,11 +14,14 @@ _RETRY_SECS = 60
 
 
 class Task(NamedTuple):
+    """A slow task runs less often, so that it takes at most `most_of_the_time`."""
+
     name: str
     every_secs: float
     run: Callable[[], object]
     last_run: Callable[[], object] | None = None
     """What `Periodic.finish` calls in place of `run`."""
+    most_of_the_time: float = 1
 
 
 class Periodic:
@@ -52,7 +56,12 @@ class Periodic:
 
     def _repeat(self, task: Task) -> None:
         while True:
-            pause = task.every_secs if _attempt(task) else min(task.every_secs, _RETRY_SECS)
+            started = time.monotonic()
+            if _attempt(task):
+                rest = (time.monotonic() - started) * (1 / task.most_of_the_time - 1)
+                pause = max(task.every_secs, rest)
+            else:
+                pause = min(task.every_secs, _RETRY_SECS)
             if self._stopped.wait(pause):
                 return
 

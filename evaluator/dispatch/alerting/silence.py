@@ -1,0 +1,54 @@
+"""`silence`: a steady agent stopped sending.
+
+The notes have when each agent was `last` heard from and, once it is quiet, when it is `overdue`.
+So its past is read once for each pause.
+"""
+
+import json
+from collections.abc import Iterator
+
+from ...analysis.silence import HISTORY, SHORTEST, SLOT, overdue_at
+from ...store import alert_checks
+from ...store.results import Json
+from .look import LONGEST, Finding, Look, Report, Subject, named
+
+
+def findings(look: Look, notes: Json) -> Iterator[Finding]:
+    for (agent_id, environment), last in look.agents.items():
+        name = Subject("silence", agent_id, environment).note_name
+        if name in notes or last >= look.day_ago:
+            notes[name] = {"last": max(last, notes[name]["last"] if name in notes else last)}
+    for name, note in list(notes.items()):
+        agent_id, environment, _ = json.loads(name)
+        subject = Subject("silence", agent_id, environment)
+        if alert := look.opened.get(subject):
+            if note["last"] > alert.began_at:
+                yield Finding(subject, None)
+            elif alert.opened_at < look.tx.now - LONGEST:
+                del notes[name]
+                yield Finding(subject, None)
+        elif _is_overdue(look, agent_id, environment, note):
+            text = (
+                f"{named(agent_id)} has stopped sending, in {named(environment)}."
+                f" It was last heard from {look.when(note['last'])}."
+            )
+            yield Finding(subject, Report(note["last"], text))
+        elif note.get("overdue") is None and note["last"] < look.day_ago:
+            del notes[name]
+
+
+def _is_overdue(look: Look, agent_id: str, environment: str, note: Json) -> bool:
+    tx, agent = look.tx, (look.org, agent_id, environment)
+    if tx.now < note["last"] + SHORTEST:
+        return False
+    if "overdue" not in note:
+        counts = alert_checks.starts(tx, *agent, note["last"] - HISTORY, SLOT)
+        note["overdue"] = overdue_at(counts, note["last"])
+    if note["overdue"] is None or tx.now < note["overdue"]:
+        return False
+    # A session may be under way, or be waiting for its result.
+    if (heard := alert_checks.last_heard(tx, *agent, note["last"])) == note["last"]:
+        return True
+    note["last"] = heard
+    del note["overdue"]
+    return _is_overdue(look, agent_id, environment, note)
