@@ -106,7 +106,7 @@ def trends(
         if name is not None:
             found.groups[name] += count
         versions.add(Stretch(slot, agent_id, environment, version, first, last))
-    found.changes = versions.changes(tx, where)
+    found.changes = versions.changes(tx, wanted.org)
     for key in keys:
         trend = _key_trend(tx, wanted, key, split, found, versions, key in lower_is_better)
         _count_mixed(tx, where, split, found.buckets, versions.mixed, trend)

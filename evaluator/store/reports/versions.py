@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from ...db import Transaction
 from ...times import HOUR
-from ..where import Where
 
 
 class Change(NamedTuple):
@@ -42,35 +41,44 @@ class Versions:
             self.mixed.add(it.slot)
         self.stretches[it.slot, it.version].append(it)
 
-    def changes(self, tx: Transaction, where: Where) -> list[Change]:
-        """Where one version took over from another, among the results that `where` selects.
+    def changes(self, tx: Transaction, org: str) -> list[Change]:
+        """Where one version took over from another.
 
         Walking back in time, another version came before only if it also scored before.
         Otherwise it is a backfill, which says nothing about when the evaluator changed.
         """
-
-        def scored_at(started_at: int) -> int:
-            one = where.copy().add(
-                "e.hour = ? AND e.started_at = ?", started_at // HOUR, started_at
-            )
-            sql = f"SELECT MIN(e.completed_at + 0) FROM evaluations e WHERE {one}"
-            return int(tx.all(sql, **one.parameters)[0][0])
 
         groups = self.stretches.values()
         ends = sorted((max(group, key=_last) for group in groups), key=_last)
         starts = sorted(at for group in groups for it in group for at in (it.first, it.last))
         found: list[Change] = []
         newer = ends.pop()
-        newer_scored = scored_at(newer.last)
+        newer_scored = _scored_at(tx, org, newer)
         for it in reversed(ends):
             if it.version == newer.version or it.last == newer.last:
                 continue
-            if (scored := scored_at(it.last)) < newer_scored:
+            if (scored := _scored_at(tx, org, it)) < newer_scored:
                 found.append(
                     Change(starts[bisect_right(starts, it.last)], it.version, newer.version)
                 )
                 newer, newer_scored = it, scored
         return found[::-1]
+
+
+def _scored_at(tx: Transaction, org: str, stretch: Stretch) -> int:
+    """When its last session was scored. Adding 0 keeps the index by time from being chosen."""
+    ((scored,),) = tx.all(
+        "SELECT MIN(completed_at + 0) FROM evaluations WHERE org = :org AND latest = 1"
+        " AND hour = :hour AND agent_id = :agent AND environment = :environment"
+        " AND COALESCE(version, '') = :version AND started_at = :at",
+        org=org,
+        hour=stretch.last // HOUR,
+        agent=stretch.agent_id,
+        environment=stretch.environment,
+        version=stretch.version or "",
+        at=stretch.last,
+    )
+    return int(scored)
 
 
 def _last(stretch: Stretch) -> int:
