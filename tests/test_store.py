@@ -212,6 +212,18 @@ def test_trends_use_the_time_when_sessions_ran(populated, either_plan):
         )
 
 
+def test_a_timelines_weeks_start_on_monday(db):
+    days = [0, 3, 4, 200]
+    for day in days:
+        put(db, ended(f"s{day}"))
+        finish(db, at=START + day * DAY)
+    with db.read() as tx:
+        timeline = aggregate.aggregate(tx, EVERYTHING)["timeline"]
+    mondays = [parse_time(it["bucket"]) for it in timeline["points"]]
+    assert (timeline["bucket_unit"], {it.weekday() for it in mondays}) == ("week", {0})
+    assert [it["count"] for it in timeline["points"]] == [3, *[0] * 27, 1]
+
+
 def test_extreme_scores_add_up(db, either_plan):
     put(db, ended("a") + ended("b") + ended("c"))
     finish(db, lambda name: {"k": 5e-324 if name == "c" else 1.5e308})

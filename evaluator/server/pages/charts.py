@@ -108,7 +108,8 @@ class _Plot:
     def dates(self, link: Callable[[int], str] | None) -> Iterator[Markup]:
         for index, (bucket, date) in enumerate(dates(self.buckets)):
             text = h.text(date, x=f"{self.x(bucket)}%", y="100%", dy=20)
-            yield h.g(h.a(text, href=link(bucket)) if link else text, class_=f"date d{index % 2}")
+            linked = link and bucket > 0 and h.a(text, href=link(bucket))  # Nothing is before 0.
+            yield h.g(linked or text, class_=f"date d{index % 2}")
 
     def curves(self, lines: Sequence[Line]) -> Iterator[Markup]:
         places = self._places(lines)

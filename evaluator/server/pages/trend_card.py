@@ -116,7 +116,7 @@ class TrendCard:
             else:
                 link = self._compare(at=format_time(at))
             tip = f"The evaluator went from {_version(before)} to {_version(after)}. Compare them"
-            yield Mark(at, after or _version(after), tip, link, "version")
+            yield Mark(at, f"to {after or _version(after)}", tip, link, "version")
 
     def _alert_marks(self) -> Iterator[Mark]:
         start = self.found.buckets.start

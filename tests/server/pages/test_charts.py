@@ -1,14 +1,17 @@
 import random
+import shutil
 
 import pytest
 
 from evaluator.server.pages.axes import dates, time_ticks
-from evaluator.server.pages.charts import Line, chart
+from evaluator.server.pages.charts import Line, Mark, chart
+from evaluator.server.pages.markup import h
 from evaluator.store.reports.buckets import WEEK, Buckets
 from evaluator.times import EARLIEST, HOUR, LATEST, format_span, from_micros
 
 from ...support.dashboard import parse, percent, text
 from ...support.data import START
+from ...support.processes import ROOT
 
 
 @pytest.mark.parametrize(
@@ -61,3 +64,28 @@ def test_lines_join_their_points_and_are_dotted_across_a_gap():
         for it in drawn.find("svg/g[@class='curve c2']")
     ]
     assert steps == [(12.5, 100, 37.5, 0, None), (37.5, 0, 87.5, 50, "gap")]
+
+
+@pytest.mark.browser
+def test_no_two_labels_overprint_in_a_browser():
+    from playwright.sync_api import sync_playwright
+
+    rng, charts = random.Random(2), []
+    for _ in range(60):
+        buckets = Buckets.over(START, START + int(10 ** rng.uniform(8, 14.5)))
+        times = [START + rng.randrange(buckets.size * (buckets.count - 1)) for _ in range(4)]
+        marks = [Mark(at, "2026.10.1"[: rng.randrange(1, 10)], "", "/", "") for at in times]
+        charts.append(h.div(chart("k", buckets, [], str, marks=marks), class_="card"))
+    overlaps = """all => all.flatMap(chart => {
+        const boxes = [...chart.querySelectorAll('text')].map(it => it.getBoundingClientRect());
+        return boxes.filter((a, n) => boxes.slice(0, n).some(b =>
+            a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom));
+    })"""
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_content(h.main(h.div(charts, class_="grid three")))
+        page.add_style_tag(path=ROOT / "evaluator/server/pages/style.css")
+        for width in (390, 1280):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.locator(".date text:visible").count() > 100
+            assert page.locator(".chart").evaluate_all(overlaps) == []

@@ -324,6 +324,7 @@ def test_a_rollback_has_two_marks(db):
         finish(db, version=version)
     marks = having(Dashboard(db).open("/evaluations"), "mark")
     assert {query(it)["between"] for it in marks} == {"version=1,2", "version=2,1"}
+    assert "quality" in text(Dashboard(db).open(marks[0].get("href")))
 
 
 def test_the_middle_and_each_date_lead_to_compare(db):
@@ -336,6 +337,15 @@ def test_the_middle_and_each_date_lead_to_compare(db):
     assert query(link) == {"agent": "root", "key": "quality", "at": middle}
     dates = {text(it): query(it[0])["at"][5:16] for it in having(card, "date")}
     assert dates == {"18:00": "09-21T18:00", "Sep 22": "09-22T00:00", "06:00": "09-22T06:00"}
+
+
+def test_compare_opens_from_every_link_to_it(db):
+    store(db, invent(6))
+    site = Dashboard(db)
+    card = site.cards("/evaluations?env=prod&meta=tier=gold&since=all&split=env")["quality"]
+    links = [it.get("href") for it in card.iter("a") if it.get("href").startswith("/compare")]
+    assert len(links) > 2
+    assert all(text(site.open(it).find(".//h1")) == "Compare" for it in links)
 
 
 def test_alerts_are_marked_on_their_own_chart(db):
