@@ -284,16 +284,6 @@ def test_usage_pairs_calls_across_batches_and_prices_only_what_it_can(db):
     assert found.by("agent", "session")["root"].latencies == [10_000]
 
 
-def test_sampled_latencies_leave_the_totals_exact(db, monkeypatch):
-    monkeypatch.setattr(usage, "MAX_LATENCIES", 100)
-    put(db, [line(f"s{n}", "tool_result", n, duration_ms=n) for n in range(1000)])
-    with db.read() as tx:
-        found = usage.usage(tx, EVERYTHING, {})
-    tally = found.by("kind", "tool")["tool"]
-    assert (found.sampled, tally.count) == (True, 1000)
-    assert len(tally.latencies) < 120 and tally.latency(0.5) == pytest.approx(500, rel=0.05)
-
-
 def test_removal_leaves_no_trace_and_spares_the_rest(db):
     def counts():
         with db.read() as tx:

@@ -17,7 +17,7 @@ Condition = Callable[[Transaction, Where, Filter], object]
 # Adding 0 keeps the index by hour from being chosen.
 _LATEST = "SELECT 1 FROM evaluations l WHERE l.session = s.id AND l.latest + 0 = 1"
 # This is `error_groups.label`, spelled as its index is.
-_ERROR_LABEL = "(COALESCE(NULLIF(x.name, ''), '(unnamed)') || ': ' || x.error)"
+ERROR_LABEL = "(COALESCE(NULLIF(x.name, ''), '(unnamed)') || ': ' || x.error)"
 
 
 def of_sessions(tx: Transaction, where: Where, table: str, test: str) -> None:
@@ -69,7 +69,7 @@ def _metadata(tx: Transaction, where: Where, wanted: Filter) -> None:
 
 
 def _errors(tx: Transaction, where: Where, wanted: Filter) -> None:
-    test = f"x.error IS NOT NULL AND {_ERROR_LABEL} IN {where.bind(list(wanted.errors))}"
+    test = f"x.error IS NOT NULL AND {ERROR_LABEL} IN {where.bind(list(wanted.errors))}"
     members = f"SELECT x.session FROM calls x WHERE {test}"
     one = any_row(f"{members} AND x.session = {where.table}.{where.session}")
     where.among(tx, where.session, members, one)

@@ -1,215 +1,172 @@
-"""The Metrics page: latency, tokens and cost."""
+"""The Metrics page: latency, tokens, cost and errors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...store.conditions import SESSIONS
+from ...store.reports import errors
 from ...store.reports.usage import MAX_LATENCIES, Tally, Usage, usage
-from ...text import plural, shorten
-from ...times import format_span
+from ...store.selection import searched
+from ...text import plural
+from ...times import format_time
 from ...web.messages import Response
 from ..context import Context
 from . import controls, layout, parts
-from .charts import Line, chart, legend
 from .markup import Markup, h, join
+from .usage_charts import PERCENTILES, UsageCharts, dollars, shown_name
 
 _MAX_ROWS = 50
-_OWN_COLOURS = 5
-_SPLITS = {"model": "Model", "agent": "Agent"}
+_SPLITS = {"model": "Model or tool", "agent": "Agent"}
+_KINDS = ("session", "model", "tool")
+_TOKENS = {
+    "Tokens in": "input_tokens",
+    "Cache reads": "cache_read_tokens",
+    "Cache writes": "cache_write_tokens",
+    "Tokens out": "output_tokens",
+}
 
 
 def page(context: Context) -> Response:
     wanted = controls.read_filter(context, "split")
     split = context.query.choice("split", *_SPLITS)
     with context.db.read() as tx:
-        found = usage(tx, wanted, context.prices)
+        selected = searched(tx, SESSIONS, wanted)
+        found = usage(tx, selected, context.prices)
+        groups, group_count = errors.groups(tx, selected, _MAX_ROWS)
         bar = controls.filter_bar(
             context, tx, controls.select(context, "Stack by", "split", _SPLITS)
         )
     if found:
-        content = join(_report(found, split))
-    else:
-        content = (
-            parts.nothing_matches("/usage")
-            if controls.is_filtered(wanted)
-            else parts.no_sessions(context)
+        charts = UsageCharts(context, wanted, found, "agent" if split == "agent" else "name")
+        content = join(
+            [
+                *_totals(found),
+                h.div(map(charts.latency, _KINDS), class_="grid three"),
+                h.div(charts.stacks(), class_="grid"),
+                _errors(context, groups, group_count),
+                _agents(context, found),
+                _calls(found, "model"),
+                _calls(found, "tool"),
+            ]
         )
+    elif controls.is_filtered(wanted):
+        content = parts.nothing_matches("/usage")
+    else:
+        content = parts.no_sessions(context)
     return layout.page(context, "/usage", "Metrics", h.h1("Metrics"), bar, content)
 
 
-def _report(found: Usage, split: str) -> Iterator[Markup]:
-    totals = found.by("kind", "session", "model", "tool")
-    sessions, models, tools, spent = totals["session"], totals["model"], totals["tool"], Tally()
-    spent.add(models)
-    spent.add(tools)
-    unpriced = (
-        f"{plural(spent.unpriced, 'call')} unpriced" if spent.unpriced else "every call priced"
-    )
+def _totals(found: Usage) -> Iterator[Markup]:
+    sessions, models, tools = map(found.of, _KINDS)
+    spent, cached = _sum(models, tools), models.cache_read_tokens
+    tokens = [
+        cached is not None and [h.span(f"{cached:,} cached", class_="unbroken"), " · "],
+        h.span(_count(models.output_tokens), " out", class_="unbroken"),
+    ]
+    priced = f"{plural(spent.unpriced, 'call')} unpriced" if spent.unpriced else "every call priced"
+    cost = _cost(spent) if spent.cost is None else dollars(spent.cost)
     yield parts.tiles(
-        ("Sessions", f"{sessions.count:,}", _percentiles(sessions)),
-        ("Model calls", f"{models.count:,}", _percentiles(models)),
-        ("Tool calls", f"{tools.count:,}", _percentiles(tools)),
-        ("Tokens in", _count(models.input_tokens), [_count(models.output_tokens), " out"]),
-        (
-            "Cost",
-            _dollars(spent.cost) if spent.cost is not None else _cost(spent),
-            models.count > 0 and unpriced,
-        ),
+        ("Sessions", _count(sessions.count), _percentiles(sessions)),
+        ("Model calls", _count(models.count), _percentiles(models)),
+        ("Tool calls", _count(tools.count), _percentiles(tools)),
+        ("Errors", _count(spent.errors), f"{models.errors:,} model · {tools.errors:,} tool"),
+        ("Tokens in", _count(models.input_tokens), tokens),
+        ("Cost", cost, models.count > 0 and priced),
     )
     if found.sampled:
         note = f"Percentiles come from an even sample of about {MAX_LATENCIES:,}. Totals are exact."
         yield h.p(note, class_="faint")
-    yield h.div(
-        (_latency(found, kind) for kind in ("session", "model", "tool")), class_="grid three"
-    )
-    yield h.div(
-        _stack(
-            found,
-            split,
-            "Tokens",
-            _tokens,
-            parts.compact,
-            "Send input_tokens and output_tokens with each model_response.",
-        ),
-        _stack(
-            found,
-            split,
-            "Cost",
-            lambda it: it.cost,
-            _dollars,
-            "Unpriced. Send cost_usd, or name a price file in EVALUATOR_PRICES.",
-        ),
-        class_="grid",
-    )
-    yield _agents(found)
-    yield _calls(found, "model", "Model", "Tokens in", "Tokens out", "Cost")
-    yield _calls(found, "tool", "Tool")
 
 
-def _latency(found: Usage, kind: str) -> Markup:
-    title, tallies = f"{kind.capitalize()} latency", found.by("bucket", kind)
-    lines = [
-        Line(
-            name,
-            colour,
-            {int(at): ms for at, it in tallies.items() if (ms := it.latency(share)) is not None},
-        )
-        for colour, (name, share) in enumerate((("p50", 0.5), ("p95", 0.95)))
+def _errors(context: Context, groups: Sequence[errors.Group], total: int) -> Markup:
+    rows = [
+        [
+            h.a(it.error, href=controls.other_page(context, "/", error=it.label), dir="auto"),
+            [shown_name(it.name), " ", h.span(it.kind, class_="faint")],
+            _count(it.calls),
+            _count(it.sessions),
+            parts.moment(format_time(it.last_at)),
+        ]
+        for it in groups
     ]
-    if not lines[0].values:
-        return parts.card(
-            title, h.p("No times here. Send events that have timestamps.", class_="faint")
+    head = ["Message", "Tool or model", "Calls", "Sessions", "Latest session"]
+    return _breakdown("Errors", head, rows, total, numeric=(2, 3, 4), kind="errors")
+
+
+def _agents(context: Context, found: Usage) -> Markup:
+    names, rows = _busiest(found, "agent", "session"), []
+    for name in names[:_MAX_ROWS]:
+        sessions, models, tools = (found.of(kind, "agent", name) for kind in _KINDS)
+        link = h.a(shown_name(name), href=controls.other_page(context, "/", agent=name))
+        spent = _sum(models, tools)
+        figures = (cell for it in (sessions, models, tools) for cell in _count_and_times(it))
+        rows.append([link, *figures, _count(spent.errors), _count(spent.tokens), _cost(spent)])
+    counts = (
+        word for it in ("Sessions", "Model calls", "Tool calls") for word in (it, *PERCENTILES)
+    )
+    return _breakdown("By agent", ["Agent", *counts, "Errors", "Tokens", "Cost"], rows, len(names))
+
+
+def _calls(found: Usage, kind: str) -> Markup:
+    """Only what some call recorded gets a column."""
+    names, whole, rows = _busiest(found, "name", kind), found.of(kind), []
+    tokens = {title: it for title, it in _TOKENS.items() if getattr(whole, it) is not None}
+    has_cost = kind == "model" or whole.cost is not None
+    for name in names[:_MAX_ROWS]:
+        tally = found.of(kind, "name", name)
+        used = (_count(getattr(tally, it)) for it in tokens.values())
+        cost = [_cost(tally)] * has_cost
+        rows.append(
+            [shown_name(name), *_count_and_times(tally), _count(tally.errors), *used, *cost]
         )
-    drawing = chart(title, found.buckets, lines, lambda ms: format_span(ms * 1000))
-    return parts.card(title, drawing, aside=legend(lines))
+    head = [kind.capitalize(), "Calls", *PERCENTILES, "Errors", *tokens, *["Cost"] * has_cost]
+    return _breakdown(f"By {kind}", head, rows, len(names))
 
 
-def _stack(
-    found: Usage,
-    split: str,
+def _busiest(found: Usage, dimension: str, kind: str) -> list[str]:
+    tallies = found.by(dimension, kind)
+    return sorted(tallies, key=lambda name: (-tallies[name].count, name))
+
+
+def _breakdown(
     title: str,
-    measure: Callable[[Tally], float | None],
-    spell: Callable[[float], str],
-    advice: str,
+    head: list[str],
+    rows: list[list[Any]],
+    total: int,
+    numeric: Sequence[int] = (),
+    kind: str = "",
 ) -> Markup:
-    """The busiest models or agents keep their colour from chart to chart. The rest share one."""
-    dimension = "name" if split == "model" else "agent"
-    totals = found.by(dimension, "model")
-    busiest = sorted(totals, key=lambda name: -totals[name].count)[:_OWN_COLOURS]
-    colours = {name: colour for colour, name in enumerate(busiest)}
-    series: dict[int, dict[int, float]] = {}
-    for cell, tally in found.cells.items():
-        if (value := measure(tally)) is not None:
-            values = series.setdefault(colours.get(getattr(cell, dimension), _OWN_COLOURS), {})
-            values[cell.bucket] = values.get(cell.bucket, 0) + value
-    names = {colour: _name(str(name)) for name, colour in colours.items()}
-    lines = [Line(names.get(colour, "other"), colour, series[colour]) for colour in sorted(series)]
-    if not lines:
-        return parts.card(title, h.p(advice, class_="faint"))
-    return parts.card(title, chart(title, found.buckets, lines, spell, bars=True), legend(lines))
-
-
-def _agents(found: Usage) -> Markup:
-    sessions, models, tools = (found.by("agent", kind) for kind in ("session", "model", "tool"))
-    spent = found.by("agent", "model", "tool")
-    names = sorted({*sessions, *spent}, key=lambda name: (-sessions[name].count, str(name)))
-    rows = [
-        [
-            name,
-            f"{sessions[name].count:,}",
-            *_latencies(sessions[name]),
-            f"{models[name].count:,}",
-            *_latencies(models[name]),
-            f"{tools[name].count:,}",
-            *_latencies(tools[name]),
-            _count(_tokens(models[name])),
-            _cost(spent[name]),
-        ]
-        for name in names[:_MAX_ROWS]
-    ]
-    head = [
-        "Agent",
-        "Sessions",
-        "p50",
-        "p95",
-        "Model calls",
-        "p50",
-        "p95",
-        "Tool calls",
-        "p50",
-        "p95",
-    ]
-    return _breakdown([*head, "Tokens", "Cost"], rows, len(names))
-
-
-def _calls(found: Usage, kind: str, title: str, *more: str) -> Markup:
-    ranked = sorted(found.by("name", kind).items(), key=lambda pair: -pair[1].count)
-    rows = [
-        [
-            _name(str(name)),
-            f"{it.count:,}",
-            f"{it.errors:,}",
-            *_latencies(it),
-            *((_count(it.input_tokens), _count(it.output_tokens), _cost(it)) if more else ()),
-        ]
-        for name, it in ranked[:_MAX_ROWS]
-    ]
-    return _breakdown([title, "Calls", "Errors", "p50", "p95", *more], rows, len(ranked))
-
-
-def _breakdown(head: list[str], rows: list[list[Any]], total: int) -> Markup:
     note = total > len(rows) and h.span(f"the top {len(rows)} of {total:,}", class_="faint")
-    table = parts.table(head, rows, range(1, len(head)))
-    return parts.card(f"By {head[0].lower()}", table, aside=note) if rows else Markup()
+    table = parts.table(head, rows, numeric or range(1, len(head)), kind)
+    return parts.card(title, table, aside=note) if rows else Markup()
 
 
-def _name(name: str) -> str:
-    return shorten(name, 60) or "(unnamed)"
-
-
-def _tokens(tally: Tally) -> int | None:
-    known = [count for count in (tally.input_tokens, tally.output_tokens) if count is not None]
-    return sum(known) if known else None
+def _sum(*tallies: Tally) -> Tally:
+    total = Tally()
+    for tally in tallies:
+        total.add(tally)
+    return total
 
 
 def _count(value: int | None) -> Any:
     return parts.MISSING if value is None else f"{value:,}"
 
 
-def _latencies(tally: Tally) -> list[Any]:
-    return [parts.milliseconds(tally.latency(share)) for share in (0.5, 0.95)]
+def _count_and_times(tally: Tally) -> list[Any]:
+    times = (parts.milliseconds(tally.latency(share)) for share in PERCENTILES.values())
+    return [_count(tally.count), *times]
 
 
 def _percentiles(tally: Tally) -> Any:
-    p50, p95 = _latencies(tally)
-    return [h.span("p50 ", p50, class_="unbroken"), " · ", h.span("p95 ", p95, class_="unbroken")]
-
-
-def _dollars(value: float) -> str:
-    return f"${value:,.2f}" if value >= 0.1 or not value else f"${value:.2g}"
+    p50, p95 = (
+        h.span(name, " ", parts.milliseconds(tally.latency(share)), class_="unbroken")
+        for name, share in PERCENTILES.items()
+    )
+    return [p50, " · ", p95]
 
 
 def _cost(tally: Tally) -> Any:
     if tally.cost is None:
         return h.span("unpriced", class_="faint") if tally.unpriced else parts.MISSING
     rest = tally.unpriced > 0 and h.span(f" + {tally.unpriced:,} unpriced", class_="faint")
-    return _dollars(tally.cost), rest
+    return dollars(tally.cost), rest

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...db import Transaction, chunks
 from ...trace.error_groups import label
-from ..conditions import SESSIONS
+from ..conditions import ERROR_LABEL, SESSIONS
 from ..filters import Filter
 from ..selection import matching
 
@@ -26,13 +26,18 @@ class Group(NamedTuple):
 
 
 def groups(tx: Transaction, wanted: Filter, limit: int) -> tuple[list[Group], int]:
-    """Those that reached the most sessions, and how many groups there are in all."""
+    """Those that reached the most sessions, and how many groups there are in all.
+
+    A filter on errors also picks the groups, since it cannot ask for two of them at once.
+    """
     where = matching(tx, SESSIONS, wanted)
+    if wanted.errors:
+        where.add(f"{ERROR_LABEL} IN ?", list(wanted.errors))
     # A filter cannot tell a tool from a model of the same name, so they share a group here too.
     rows = tx.all(
-        "SELECT MAX(k.kind), k.name, k.error, COUNT(*), COUNT(DISTINCT k.session),"
-        " MAX(s.started_at), COUNT(*) OVER () FROM sessions s JOIN calls k ON k.session = s.id"
-        f" WHERE {where} AND k.error IS NOT NULL GROUP BY k.name, k.error"
+        "SELECT MAX(x.kind), x.name, x.error, COUNT(*), COUNT(DISTINCT x.session),"
+        " MAX(s.started_at), COUNT(*) OVER () FROM sessions s JOIN calls x ON x.session = s.id"
+        f" WHERE {where} AND x.error IS NOT NULL GROUP BY x.name, x.error"
         f" ORDER BY 5 DESC, 4 DESC, 2, 3 LIMIT {limit:d}",
         **where.parameters,
     )

@@ -1,0 +1,120 @@
+"""The charts of the Metrics page."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from ...store.filters import Filter
+from ...store.reports.usage import Tally, Usage
+from ...text import plural, shorten
+from ...times import format_span
+from ...trace.error_groups import UNNAMED
+from ..context import Context
+from . import controls, parts
+from .axes import time_ticks
+from .charts import Line, chart, legend
+from .markup import Markup, h
+
+PERCENTILES = {"p50": 0.5, "p95": 0.95}
+_OWN_COLOURS = 5
+_MAX_LINKED_AGENTS = 20
+_NO_TOKENS = "Send input_tokens and output_tokens with each model_response."
+_NO_PRICES = "Unpriced. Send cost_usd, or name a price file in EVALUATOR_PRICES."
+
+
+def shown_name(name: str) -> str:
+    return shorten(name, 60) or UNNAMED
+
+
+def dollars(value: float) -> str:
+    """Cents, or three significant digits under a dollar, and never an exponent."""
+    digits = 2 - math.floor(math.log10(value)) if 1e-12 < value < 1 else 2
+    whole, _, fraction = f"{value:,.{digits}f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
+
+
+@dataclass(frozen=True)
+class UsageCharts:
+    """Bars are stacked by `dimension`, which is "name" or "agent"."""
+
+    context: Context
+    wanted: Filter
+    found: Usage
+    dimension: str
+
+    def latency(self, kind: str) -> Markup:
+        title = f"{kind.capitalize()} latency"
+        tallies = self.found.by("bucket", kind)
+        lines = [
+            Line(
+                name,
+                colour,
+                {at: ms for at, it in tallies.items() if (ms := it.latency(share)) is not None},
+                partial(self._sessions, ()),
+                lambda at: plural(tallies[at].timed, "session" if kind == "session" else "call"),
+            )
+            for colour, (name, share) in enumerate(PERCENTILES.items())
+        ]
+        if not lines[0].values:
+            advice = "No times here. Send events that have timestamps."
+            return parts.card(title, h.p(advice, class_="faint"))
+        buckets = self.found.buckets
+        drawing = chart(title, buckets, lines, lambda ms: format_span(ms * 1000), ticks=time_ticks)
+        return parts.card(title, drawing, aside=legend(lines))
+
+    def stacks(self) -> Iterator[Markup]:
+        yield self._stack("Tokens", lambda it: it.tokens, parts.compact, _NO_TOKENS)
+        yield self._stack("Cost", lambda it: it.cost, dollars, _NO_PRICES)
+        models, tools = self.found.of("model"), self.found.of("tool")
+        if models.errors or tools.errors:
+            yield self._stack("Failed calls", lambda it: it.errors or None, parts.compact)
+        # Without this, a move to an unpriced model would look like a saving.
+        if models.unpriced and (models.cost, tools.cost) != (None, None):
+            yield self._stack("Unpriced calls", lambda it: it.unpriced or None, parts.compact)
+
+    def _stack(
+        self,
+        title: str,
+        measure: Callable[[Tally], float | None],
+        spell: Callable[[float], str],
+        advice: str = "",
+    ) -> Markup:
+        series: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+        for cell, tally in self.found.cells.items():
+            if (value := measure(tally)) is not None:
+                series[getattr(cell, self.dimension)][cell.bucket] += value
+        if not series:
+            return parts.card(title, h.p(advice, class_="faint"))
+        ranked = sorted(series, key=lambda name: (-sum(series[name].values()), name))
+        own, rest = ranked[:_OWN_COLOURS], ranked[_OWN_COLOURS:]
+        lines = [
+            Line(shown_name(name), colour, series[name], partial(self._sessions, [name]))
+            for colour, name in sorted(self._colours(own).items())
+        ]
+        if rest:
+            other: dict[int, float] = defaultdict(float)
+            for name in rest:
+                for at, value in series[name].items():
+                    other[at] += value
+            lines.append(Line("other", _OWN_COLOURS, other, partial(self._sessions, rest)))
+        drawing = chart(title, self.found.buckets, lines, spell, bars=True)
+        return parts.card(title, drawing, legend(lines))
+
+    def _colours(self, names: Sequence[str]) -> dict[int, str]:
+        """The busiest models or agents keep their colour from chart to chart."""
+        totals = self.found.by(self.dimension, "model")
+        busiest = sorted(totals, key=lambda name: (-totals[name].count, name))[:_OWN_COLOURS]
+        kept = {colour: name for colour, name in enumerate(busiest) if name in names}
+        free = (colour for colour in reversed(range(_OWN_COLOURS)) if colour not in kept)
+        return kept | dict(zip(free, (it for it in names if it not in busiest), strict=False))
+
+    def _sessions(self, names: Sequence[str], bucket: int) -> str | None:
+        first, last = self.found.buckets.bounds(bucket, self.wanted)
+        narrowed: dict[str, object] = {"since": None, "from": first, "to": last}
+        if names and self.dimension == "agent":
+            if len(names) > _MAX_LINKED_AGENTS:
+                return None
+            narrowed["agent"] = list(names)
+        return controls.other_page(self.context, "/", **narrowed)
