@@ -16,7 +16,7 @@ from evaluator.times import DAY, HOUR, SECOND, format_time, now
 
 from ...support.dashboard import Dashboard, having, percent, text
 from ...support.data import START, ended, line, put
-from ...support.operator import finish
+from ...support.operator import finish, jobs
 from ...support.processes import ROOT, SHARED
 
 SPANS = {"min": timedelta(minutes=1), "h": timedelta(hours=1), "day": timedelta(days=1)}
@@ -66,9 +66,7 @@ def store(db, runs):
             own = {"agent": it.agent, "environment": it.env}
             lines += [
                 line(it.id, "agent_start", second, **own, **({"tier": it.tier} if it.tier else {})),
-                line(
-                    it.id, "tool_use", second + 1, "b", environment=it.env, tool_name=it.id[-1] * 3
-                ),
+                line(it.id, "tool_use", second + 1, "b", environment=it.env, input=f"for {it.env}"),
                 line(it.id, "agent_end", second + 9000, **own, outcome="success"),
             ]
         put(db, lines)
@@ -159,6 +157,7 @@ FILTERS = {
     f"from={FIRST}&to={LAST}": lambda it: moment(FIRST) <= it.at <= moment(LAST),
     "agent=b&agent=c,+d&env=prod": lambda it: it.agent != "a" and it.env == "prod",
     "meta=tier=gold&meta=tier=1": lambda it: it.tier,
+    "text=FOR+prod&scored_since=1h": lambda it: it.env == "prod",
     "score=cost:..6&status=done": lambda it: it.scores.get("cost", 9) <= 6,
     "id=s1&id=s2&id=s3&id=s4&id=s5&id=s6": lambda it: it.id in [f"s{n}" for n in range(1, 7)],
 }
@@ -202,6 +201,8 @@ def test_a_recent_span_has_the_sessions_of_the_command(db, location, cli):
     totals = cli("evals", "--since=7d", "--aggregate", "--json", "--db", location).json
     (stat,) = totals["score_stats"]
     assert (stat["count"], stat["avg"]) == (7, about(float(text(having(card, "figure")[0]))))
+    cli("re-evaluate", "--since=7d", "--db", location)
+    assert {it["session_id"] for it in jobs(db)} == {it.id for it in recent}
 
 
 def check_real_input(db, location, cli, path):
