@@ -15,7 +15,8 @@ pytestmark = pytest.mark.browser
 
 MARKUP = '"><img src=x onerror=alert(1)><script>alert(1)</script>'
 IDS = ["a/b?c=d#e f+%41 日本語", "..", MARKUP]
-PAGES = ["/", "/evaluations", "/usage", "/queue", "/session?id=research-1005"]
+COMPARE = "/compare?agent=support-bot&at=2026-12-07"
+PAGES = ["/", COMPARE, "/evaluations", "/usage", "/queue", "/session?id=research-1005"]
 
 
 @pytest.fixture(scope="module")

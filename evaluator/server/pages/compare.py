@@ -88,7 +88,7 @@ def _table(changes: list[Change]) -> Markup:
         [it.key, h.span(it.verdict, class_=_TONES.get(it.verdict, "badge")), *it.cells()]
         for it in changes
     )
-    return h.section(parts.table(head, rows, range(2, 7), "changes"), class_="card flush")
+    return h.section(parts.table(head, rows, range(2, 7)), class_="card flush")
 
 
 def _card(context: Context, split: Split, change: Change, causes: list[Cause]) -> Markup:
