@@ -1,7 +1,8 @@
 """Write the invented sessions in sessions/events.jsonl: three agents over two weeks.
 
-The story: the support agent's tools are flaky for three days, and the research agent learns to
-stop repeating itself. Run `python3 examples/make_sessions.py > examples/sessions/events.jsonl`.
+The story: from 7 December the support agent's ledger times out, just as a harmless new build
+goes out. The research agent learns to stop repeating itself.
+Run `python3 examples/make_sessions.py > examples/sessions/events.jsonl`.
 """
 
 import json
@@ -12,6 +13,7 @@ from typing import Any
 
 FIRST_DAY = datetime(2026, 12, 1, tzinfo=timezone.utc)
 MODELS = {"support-bot": "demo-small", "research-bot": "demo-large", "ops-bot": "demo-local"}
+INCIDENT_DAY = 6
 ERRORS = ["TimeoutError: no answer in 5 s", "ConnectionError: connection reset", "HTTP 503"]
 # By agent: the goal, the steps (tool, input, output) and the answer. "#" becomes a number.
 TASKS: dict[str, list[tuple[str, list[tuple[str, Any, Any]], str]]] = {
@@ -22,6 +24,7 @@ TASKS: dict[str, list[tuple[str, list[tuple[str, Any, Any]], str]]] = {
                 ("lookup_order", {"order": "#"}, {"state": "delivered", "total": 42.5}),
                 ("check_policy", {"topic": "damaged goods"}, "Full refund within 30 days."),
                 ("issue_refund", {"order": "#", "amount": 42.5}, {"refunded": 42.5}),
+                ("ledger", {"order": "#", "credit": 42.5}, "posted"),
             ],
             "Sorry about that. I have refunded 42.50; it should reach your card in three days.",
         ),
@@ -83,9 +86,14 @@ class Run:
         took = rng.lognormvariate(0.4 if model == "demo-large" else -0.3, 0.4)
         yield self.event("model_response", took, model=model, content=reply, **used, **cost)
 
+    def is_locked(self, tool: str) -> bool:
+        return tool == "ledger" and self.day >= INCIDENT_DAY
+
     def call(self, by: str, tool: str, given: Any, output: Any, fails: bool) -> Iterator[str]:
         ids = {"tool_name": tool, "tool_call_id": f"{self.rng.getrandbits(24):06x}"}
-        result = {"error": self.rng.choice(ERRORS)} if fails else {"output": output}
+        locked = f"lock timeout on row {self.rng.randint(1000, 99999)}"
+        error = locked if self.is_locked(tool) else self.rng.choice(ERRORS)
+        result = {"error": error} if fails else {"output": output}
         yield self.event("tool_use", by=by, **ids, input=given)
         took = self.rng.lognormvariate(0.5 if fails else -1.8, 0.5)
         yield self.event("tool_result", took, by, **ids, **result)
@@ -93,8 +101,8 @@ class Run:
     def lines(self) -> Iterator[str]:
         rng, delegates = self.rng, self.agent == "research-bot"
         goal, steps, answer = rng.choice(TASKS[self.agent])
-        flakiness = 0.55 if self.agent == "support-bot" and 6 <= self.day <= 8 else 0.07
-        yield self.event("agent_start", goal=goal)
+        about = {"build": 411 + (self.day >= INCIDENT_DAY), "region": rng.choice(["eu", "us"])}
+        yield self.event("agent_start", goal=goal, **about)
         yield from self.think([{"role": "user", "content": goal}], "Let me look into that.")
         worked = True
         for tool, given, output in steps:
@@ -103,7 +111,7 @@ class Run:
                 yield self.event("agent_start", by=by, goal="Read report #", parent_id=self.agent)
             for _ in range(rng.randint(1, 4) if tool == "search" and self.day < 8 else 1):
                 for _ in range(2):
-                    worked = rng.random() > flakiness
+                    worked = rng.random() > (0.95 if self.is_locked(tool) else 0.05)
                     yield from self.call(by, tool, given, output, not worked)
                     if worked:
                         break

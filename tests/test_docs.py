@@ -1,7 +1,8 @@
 """Each page's `python` and `sh` blocks run, in order, in a folder that looks like a clone.
 
 A Python block that starts with a file's name is saved under it. `console` blocks need root or a
-package index, and are covered by the delivery tests and by CI itself.
+package index, and are covered by the delivery tests and by CI itself. A command that an `output`
+block follows must come to print exactly that, whatever its exit status.
 """
 
 import re
@@ -17,13 +18,18 @@ from .support.processes import ROOT, Process, environment, free_port
 from .support.stubs import Stub, completion
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r"^```(python|sh)\n(.*?)^```(?:\n\n```output\n(.*?)^```)?", re.MULTILINE | re.DOTALL
+)
 IN_BACKGROUND = (
     r"\1 {} \2 &" + "\nuntil curl -so /dev/null 127.0.0.1:{}/health; do kill -0 $!; sleep 0.1; done"
 )
 
 
-def as_shell(language, code):
+def as_shell(language, code, output):
+    if output:  # A server in the background may still be scoring.
+        same = f"diff <({code.strip()}) - <<'BLOCK'\n{output}BLOCK\n"
+        return f"until {same}do ((++tries < 60)); sleep 0.5; done\n"
     if language == "sh":
         code = re.sub(
             r"(?m)^(waitress-serve) (.*)",
