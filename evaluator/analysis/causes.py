@@ -11,6 +11,7 @@ that merely arrived with it.
 """
 
 import math
+import random
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from typing import Any, NamedTuple
 from .comparison import FALSE_ALARMS, IMPROVED, MIN_SESSIONS, REGRESSED, Change, Run, Trait
 
 MAX_CAUSES = 5
-MAX_SESSIONS = 10_000  # Of each side. A larger one is sampled evenly.
+MAX_SESSIONS = 10_000  # Of each side. A larger one is sampled.
 META = "meta."
 LEADS = {
     REGRESSED: "regressed. Shares of the change:",
@@ -138,7 +139,7 @@ def explain(
     ]
     if len(shared := scores[0].keys() & scores[1].keys()) == change.paired > 0:
         scores = [{name: it[name] for name in sorted(shared)} for it in scores]
-    names = [list(it)[:: math.ceil(len(it) / MAX_SESSIONS)] for it in scores]
+    names = [_sample([*it]) for it in scores]
     further = more({*names[0], *names[1]}) if more else {}
     # Halving first keeps the difference of two huge scores finite.
     low, high = (pick(pick(it.values()) for it in scores) / 2 for pick in (min, max))
@@ -174,6 +175,11 @@ def describe(cause: Mapping[str, Any]) -> str:
         "version": "scored by evaluator version",
     }
     return f"sessions {words[facet]} `{value}`"
+
+
+def _sample(names: list[str]) -> list[str]:
+    """Seeded, so that answers repeat. Every nth session could miss traffic that takes turns."""
+    return names if len(names) <= MAX_SESSIONS else random.Random(0).sample(names, MAX_SESSIONS)
 
 
 def _search(good: _Side, bad: _Side) -> list[Cause]:

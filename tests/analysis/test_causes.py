@@ -76,8 +76,8 @@ def test_an_improvement_names_what_held_the_baseline_back():
     assert (cause.value, cause.sessions[0]) == (LEDGER.value, "a0")
 
 
-def test_a_large_side_is_sampled():
-    before, after = run("a", (100, 1)), run("b", (MAX_SESSIONS, 1), (MAX_SESSIONS, 0, EU))
+def test_a_large_side_is_sampled_without_missing_traffic_that_takes_turns():
+    before, after = run("a", (100, 1)), run("b", *[(1, 1), (1, 0, EU)] * MAX_SESSIONS)
     asked = []
     (cause,) = explain(*compare(before, after), before, after, lambda it: asked.extend(it) or {})
     assert (cause.share, len(asked)) == (1, MAX_SESSIONS + 100)
