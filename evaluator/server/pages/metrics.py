@@ -81,20 +81,20 @@ def _totals(found: Usage) -> Iterator[Markup]:
 def _errors(context: Context, groups: Sequence[errors.Group], total: int) -> Markup:
     rows = [
         [
-            h.a(it.error, href=controls.other_page(context, "/", error=it.label), dir="auto"),
-            [shown_name(it.name), " ", h.span(it.kind, class_="faint")],
+            h.a(it.label, href=controls.other_page(context, "/", error=it.label), dir="auto"),
             _count(it.calls),
             _count(it.sessions),
+            it.kind,
             parts.moment(format_time(it.last_at)),
         ]
         for it in groups
     ]
-    head = ["Message", "Tool or model", "Calls", "Sessions", "Latest session"]
-    return _breakdown("Errors", head, rows, total, numeric=(2, 3, 4), kind="errors")
+    head = ["Name and message", "Calls", "Sessions", "Kind", "Latest session"]
+    return _breakdown("Errors", head, rows, total, numeric=(1, 2, 4), kind="errors")
 
 
 def _agents(context: Context, found: Usage) -> Markup:
-    names, rows = _busiest(found, "agent", "session"), []
+    names, rows = found.busiest("agent", "session"), []
     for name in names[:_MAX_ROWS]:
         sessions, models, tools = (found.of(kind, "agent", name) for kind in _KINDS)
         link = h.a(shown_name(name), href=controls.other_page(context, "/", agent=name))
@@ -109,7 +109,7 @@ def _agents(context: Context, found: Usage) -> Markup:
 
 def _calls(found: Usage, kind: str) -> Markup:
     """Only what some call recorded gets a column."""
-    names, whole, rows = _busiest(found, "name", kind), found.of(kind), []
+    names, whole, rows = found.busiest("name", kind), found.of(kind), []
     tokens = {title: it for title, it in _TOKENS.items() if getattr(whole, it) is not None}
     has_cost = kind == "model" or whole.cost is not None
     for name in names[:_MAX_ROWS]:
@@ -121,11 +121,6 @@ def _calls(found: Usage, kind: str) -> Markup:
         )
     head = [kind.capitalize(), "Calls", *PERCENTILES, "Errors", *tokens, *["Cost"] * has_cost]
     return _breakdown(f"By {kind}", head, rows, len(names))
-
-
-def _busiest(found: Usage, dimension: str, kind: str) -> list[str]:
-    tallies = found.by(dimension, kind)
-    return sorted(tallies, key=lambda name: (-tallies[name].count, name))
 
 
 def _breakdown(

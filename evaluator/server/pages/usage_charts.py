@@ -103,9 +103,11 @@ class UsageCharts:
         return parts.card(title, drawing, legend(lines))
 
     def _colours(self, names: Sequence[str]) -> dict[int, str]:
-        """The busiest models or agents keep their colour from chart to chart."""
-        totals = self.found.by(self.dimension, "model")
-        busiest = sorted(totals, key=lambda name: (-totals[name].count, name))[:_OWN_COLOURS]
+        """The busiest agents, or models and then tools, keep their colour from chart to chart."""
+        ranked = (
+            it for kind in ("model", "tool") for it in self.found.busiest(self.dimension, kind)
+        )
+        busiest = list(dict.fromkeys(ranked))[:_OWN_COLOURS]
         kept = {colour: name for colour, name in enumerate(busiest) if name in names}
         free = (colour for colour in reversed(range(_OWN_COLOURS)) if colour not in kept)
         return kept | dict(zip(free, (it for it in names if it not in busiest), strict=False))

@@ -99,6 +99,11 @@ class Usage:
                     sums.setdefault(getattr(cell, dimension), Tally()).add(tally)
         return self._sums[dimension, kind]
 
+    def busiest(self, dimension: str, kind: str) -> list[Any]:
+        """The values of that field, by falling count."""
+        sums = self.by(dimension, kind)
+        return sorted(sums, key=lambda value: (-sums[value].count, value))
+
     def of(self, kind: str, dimension: str = "kind", value: Any = None) -> Tally:
         """One of those sums, or the whole kind's."""
         return self.by(dimension, kind).get(kind if value is None else value) or Tally()
@@ -138,7 +143,8 @@ def _count_calls(tx: Transaction, where: Where, prices: Mapping[str, Price], fou
         f" FROM {_CALLS} WHERE {where} GROUP BY 1, 2, 3, 4",
         **where.parameters,
     ):
-        count, timed, errors, priced, unbilled, *tokens = (n and int(n) for n in sums)
+        # PostgreSQL sums integers as decimals.
+        count, timed, errors, priced, unbilled, *tokens = (n if n is None else int(n) for n in sums)
         if unbilled and (price := prices.get(name)):
             cost = (cost or 0) + price.of(*(n or 0 for n in tokens[len(TOKEN_KINDS) :]))
             priced += unbilled

@@ -274,16 +274,14 @@ def test_tiles_and_tables(view):
 
 def test_each_group_of_errors_links_to_its_sessions(view):
     page, _, calls = view
-    groups = grouped(
-        [it for it in calls if it.error], lambda it: (it.error, f"{it.name} {it.kind}")
-    )
+    groups = grouped([it for it in calls if it.error], lambda it: f"{it.name}: {it.error}")
     rows = page.rows("Errors")
     assert len(rows) == len(groups) > 3
-    assert [int(row[3]) for row in rows] == sorted((int(row[3]) for row in rows), reverse=True)
-    for (message, name, *figures), link in zip(rows, page.links("Errors"), strict=True):
-        its = groups[message, name]
+    assert [int(row[2]) for row in rows] == sorted((int(row[2]) for row in rows), reverse=True)
+    for (label, *figures), link in zip(rows, page.links("Errors"), strict=True):
+        its = groups[label]
         ids, last = {it.run.id for it in its}, format_time(max(it.run.started for it in its))
-        assert figures == [str(len(its)), str(len(ids)), last[:16].replace("T", " ")]
+        assert figures == [str(len(its)), str(len(ids)), its[0].kind, last[:16].replace("T", " ")]
         assert page.sessions(link) == ids
 
 
@@ -340,10 +338,18 @@ def test_agents_past_the_fifth_share_a_bar_that_lists_them(db, get):
     assert others == [("$4.00", {"s5"}), ("$3.00", {"s6"}), ("$2.50", {"s7", "t"})]
 
 
+def test_a_step_that_the_filter_cuts_links_to_the_part_that_it_keeps(db, get):
+    for name, minute in {"early": 10, "first": 40, "last": 1210, "late": 1240}.items():
+        put(db, ended(name, (FIRST_HOUR - START) / SECOND + minute * 60))
+    cut = {"from": format_time(CUT[0]), "to": format_time(CUT[0] + 20 * HOUR)}
+    points = Page(get, urlencode(cut)).points("Session latency")
+    assert [it[1] for _, it in sorted(points.items())] == [{"first"}, {"last"}] * 2
+
+
 def test_a_filter_on_errors_lists_only_its_groups(db, get):
     put(db, [line("s", "tool_result", n, error=it) for n, it in enumerate(["row 1", "denied"])])
     page = Page(get, urlencode({"error": "(unnamed): row N"}))
-    assert [row[0] for row in page.rows("Errors")] == ["row N"]
+    assert [row[0] for row in page.rows("Errors")] == ["(unnamed): row N"]
     (link,) = page.links("Errors")
     assert parse_qs(urlsplit(link).query) == {"error": ["(unnamed): row N"]}
     assert page.sessions(link) == {"s"}
@@ -418,7 +424,7 @@ def test_what_the_sdk_wrote(db, get):
         calls = [Call(None, "tool", name, it.get("duration_ms"), it.get("error")) for it in ends]
         expected.append([name, *counted(calls), number(failures(calls))])
     assert sorted(page.rows("By tool")) == sorted(expected, key=lambda row: row[0])
-    assert sum(int(row[2]) for row in page.rows("Errors")) == int(page.tiles["Errors"][0]) >= 3
+    assert sum(int(row[1]) for row in page.rows("Errors")) == int(page.tiles["Errors"][0]) >= 3
     sent = sum(it.get("input_tokens", 0) for it in kinds["model_response"])
     assert (page.tiles["Sessions"][0], page.tiles["Tokens in"][0]) == ("12", number(sent))
 
@@ -444,14 +450,16 @@ def test_what_an_instrumentation_sent(get, capture):
     assert page.tiles["Tokens in"][0] == number(total["input_tokens"])
     assert page.tiles["Tokens in"][1].endswith(f"{total['output_tokens']:,} out")
     assert sum(int(row[1]) - int(row[4]) for row in page.rows("By model")) == total["model_calls"]
-    errors = [row for row in page.rows("Errors") if row[1].endswith(" tool")]
-    assert sum(int(row[2]) for row in errors) == failed.total()
+    errors = [row for row in page.rows("Errors") if row[3] == "tool"]
+    assert sum(int(row[1]) for row in errors) == failed.total()
 
 
 @pytest.mark.shared
-@pytest.mark.parametrize(("name", "errors"), [("lg-denied", ["denied"]), ("sdk-hung-tool", [])])
+@pytest.mark.parametrize(
+    ("name", "errors"), [("lg-denied", ["refund: denied"]), ("sdk-hung-tool", [])]
+)
 def test_a_refusal_is_an_error_and_a_cancelled_call_is_not(get, name, errors):
     get("POST /v1/events", (SHARED / "adapters" / f"{name}.jsonl").read_bytes())
     page = Page(get)
     assert int(page.tiles["Tool calls"][0]) > 0
-    assert [row[0] for row in page.rows("Errors") if row[1].endswith(" tool")] == errors
+    assert [row[0] for row in page.rows("Errors") if row[3] == "tool"] == errors
