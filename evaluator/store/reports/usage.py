@@ -136,15 +136,15 @@ def _count_calls(tx: Transaction, where: Where, prices: Mapping[str, Price], fou
     priceable = "k.cost_usd IS NULL AND k.input_tokens + k.output_tokens IS NOT NULL"
     used = ", ".join(f"SUM(k.{it})" for it in TOKEN_KINDS)
     billed = ", ".join(f"SUM(CASE WHEN {priceable} THEN k.{it} END)" for it in TOKEN_KINDS)
-    for kind, bucket, agent, name, cost, *sums in tx.all(
+    for kind, bucket, agent, name, cost, *figures in tx.all(
         f"SELECT k.kind, {found.buckets.number('s.started_at')}, s.agent_id, k.name,"
         " SUM(k.cost_usd), COUNT(*), COUNT(k.duration_ms), COUNT(k.error), COUNT(k.cost_usd),"
         f" COUNT(CASE WHEN {priceable} THEN 1 END), {used}, {billed}"
         f" FROM {_CALLS} WHERE {where} GROUP BY 1, 2, 3, 4",
         **where.parameters,
     ):
-        # PostgreSQL sums integers as decimals.
-        count, timed, errors, priced, unbilled, *tokens = (n if n is None else int(n) for n in sums)
+        count, timed, errors, priced, unbilled, *sums = figures
+        tokens = [None if n is None else int(n) for n in sums]  # PostgreSQL gives decimals.
         if unbilled and (price := prices.get(name)):
             cost = (cost or 0) + price.of(*(n or 0 for n in tokens[len(TOKEN_KINDS) :]))
             priced += unbilled
