@@ -105,7 +105,7 @@ def silences(is_open, per_hour, weeks, seed=1):
 
 if __name__ == "__main__":
     for name, pair in FALLS.items():
-        print(name, incidents(*pair, 200), "after 300:", incidents(*pair, 200, 300)[0], flush=True)
+        print(name, incidents(*pair, 400), "after 300:", incidents(*pair, 400, 300)[0], flush=True)
     for name, draw in STEADY.items():
         print(name, false_drops(draw, 1_000_000), "in 1,000,000", flush=True)
     for is_open in (always, office):

@@ -20,7 +20,7 @@ _RUN_UP = 300  # Evidence is gathered from this many scores before the first new
 CONTEXT = BASELINE + _LAG + _RUN_UP
 
 # Scores that vary more reach a given bound by chance more often, so theirs is higher.
-_FALL_BOUND, _BOUND_PER_DEVIATION = 7.6, 6.5
+_FALL_BOUND, _BOUND_PER_DEVIATION = 8.3, 5.4
 _RECOVERY_BOUND = 11.0
 _MOST_PER_SCORE = 2.5  # So three misses prove nothing, however perfect the past was.
 _FALL_IN_DEVIATIONS = 0.6

@@ -14,9 +14,9 @@ def test_a_steady_series_gives_at_most_one_false_drop_in_200_000(name):
 
 @pytest.mark.parametrize("past", [300, 1000])
 def test_a_fall_from_90_to_70_percent_is_caught_in_75_sessions_and_is_one_incident(past):
-    delay, resolved_too_soon, recovery = incidents(passes(0.9), passes(0.7), 100, past)
+    delay, resolved_too_soon, recovery = incidents(passes(0.9), passes(0.7), 400, past)
     assert delay <= 75
-    assert resolved_too_soon <= 2
+    assert resolved_too_soon <= 8
     assert recovery <= 120
 
 
