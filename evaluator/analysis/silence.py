@@ -11,6 +11,7 @@ _WEEKS = 4
 HISTORY = _WEEKS * 7 * DAY + 2 * HOUR
 
 _WEEK, _DAY, _HOUR = 7 * DAY // SLOT, DAY // SLOT, HOUR // SLOT
+_NIGHT = 6 * _HOUR
 _MISSED = 15  # So many sessions must have failed to come.
 _PAUSES = 5  # A weekend is four of an office's nights.
 
@@ -33,6 +34,8 @@ def overdue_at(counts: Mapping[int, int], last: int) -> int | None:
         if not weeks:  # Its weekends are not known yet.
             return before[-1] / age * length if length > _PAUSES * longest_pause else 0
         # Clocks change, so each week counts for the least that it had within an hour either way.
+        # They may also change during a night, which makes it an hour longer.
+        length -= _HOUR if length > _NIGHT else 0
         usual = sorted(
             min(
                 before[min(start + length, age)] - before[start]
