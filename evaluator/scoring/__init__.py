@@ -2,6 +2,7 @@
 
 from ..trace.calls import ToolCall
 from ..trace.conversation import Message
+from .grounding import grounded_arguments
 from .judge import Judge
 from .limits import budget, tool_policy
 from .reference import expected_calls
@@ -25,6 +26,7 @@ __all__ = [
     "completion",
     "error_recovery",
     "expected_calls",
+    "grounded_arguments",
     "sampled",
     "tool_efficiency",
     "tool_policy",
