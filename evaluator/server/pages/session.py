@@ -27,9 +27,9 @@ def page(context: Context) -> Response:
         session = sessions.find(tx, context.org, session_id)
         evaluation = panel(context, tx, session)
         if can_read:
-            trace = _trace(context, tx, session)
+            shown = trace(context, tx, session)
         else:
-            trace = parts.empty("The trace is hidden", "Sign in with a key that has events:read.")
+            shown = parts.empty("The trace is hidden", "Sign in with a key that has events:read.")
     _, agent_id, environment, started_at, ended_at = session.header
     length = (
         "not ended"
@@ -52,7 +52,7 @@ def page(context: Context) -> Response:
     )
     source = url("/session/panel", id=session_id)
     aside = h.aside(evaluation, id="panel", class_="card", data_source=source, aria_live="polite")
-    body = h.div(aside, h.div(trace, class_="trace"), class_="split")
+    body = h.div(aside, h.div(shown, class_="trace"), class_="split")
     return layout.page(context, "/", session_id, heading, body, live=True)
 
 
@@ -72,7 +72,8 @@ def evaluate(context: Context) -> Response:
     return layout.redirect(url("/session", id=session_id))
 
 
-def _trace(context: Context, tx: Transaction, session: Snapshot) -> Markup:
+def trace(context: Context, tx: Transaction, session: Snapshot) -> Markup:
+    """What happened in the session, with nothing about scores. Any page may show it."""
     if not session.event_count:
         return parts.empty("No events", "Events sent with this session's id will appear here.")
     last = (session.event_count - 1) // EVENTS_PER_PAGE + 1
