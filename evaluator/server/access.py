@@ -17,12 +17,13 @@ from ..web.wsgi import WsgiRequest
 
 @dataclass(frozen=True)
 class Caller:
-    """`token` is the sign-in cookie, if that is how they came."""
+    """`token` is the sign-in cookie, if that is how they came, and `name` is their key's."""
 
     org: str
     permissions: frozenset[str]
     token: str | None = None
     is_admin: bool = False
+    name: str = ""
 
     def require(self, *any_of: str) -> None:
         if self.permissions.isdisjoint(any_of):
@@ -55,11 +56,11 @@ class Access:
         if secret:
             key = self._find(secret)
             org = self._org_from_header(key, request.header("x-agenteye-org"))
-            return Caller(org, key.permissions, is_admin=key.is_admin)
+            return Caller(org, key.permissions, is_admin=key.is_admin, name=key.name)
         if token:
             with self._db.read() as tx:
-                if signed_in := keys.signed_in(tx, token, self._admin):
-                    return Caller(signed_in.org, signed_in.permissions, token, signed_in.is_admin)
+                if it := keys.signed_in(tx, token, self._admin):
+                    return Caller(it.org, it.permissions, token, it.is_admin, it.name)
         raise unauthorized("send an API key as Authorization: Bearer KEY")
 
     def sign_in(self, request: WsgiRequest, secret: str, typed_org: str) -> Header:

@@ -14,7 +14,7 @@ from ..text import storable
 from ..times import DAY, format_time
 from .results import Json
 
-PERMISSIONS = ("events:add", "events:read", "evaluations:read", "evaluations:trigger")
+PERMISSIONS = ("events:add", "events:read", "evaluations:read", "evaluations:trigger", "labels:add")
 SIGN_IN_LASTS = 7 * DAY
 _SETTINGS_KEY_ID = 0
 
@@ -25,6 +25,7 @@ class Key(NamedTuple):
     org: str
     permissions: frozenset[str]
     is_admin: bool
+    name: str
 
 
 def digest(secret: bytes) -> str:
@@ -33,7 +34,8 @@ def digest(secret: bytes) -> str:
 
 def admin_key(secret: str, org: str) -> Key:
     """The key from EVALUATOR_ADMIN_KEY, which is never stored."""
-    return Key(_SETTINGS_KEY_ID, digest(secret.encode()), org, frozenset(PERMISSIONS), True)
+    hashed = digest(secret.encode())
+    return Key(_SETTINGS_KEY_ID, hashed, org, frozenset(PERMISSIONS), True, "admin")
 
 
 def create(
@@ -139,9 +141,9 @@ def _proof(token: str, key: Key) -> str:
 
 def _stored(tx: Transaction, column: str, value: object) -> Key | None:
     sql = (
-        "SELECT id, digest, org, permissions, is_admin FROM api_keys"
+        "SELECT id, digest, org, permissions, is_admin, name FROM api_keys"
         f" WHERE {column} = :it AND revoked_at IS NULL"
     )
-    for number, hashed, org, permissions, is_admin in tx.all(sql, it=value):
-        return Key(number, hashed, org, frozenset(permissions.split(",")), bool(is_admin))
+    for number, hashed, org, permissions, is_admin, name in tx.all(sql, it=value):
+        return Key(number, hashed, org, frozenset(permissions.split(",")), bool(is_admin), name)
     return None

@@ -12,5 +12,9 @@ def create_key(tx: Transaction) -> None:
 
 def read_key(db: Database) -> bytes:
     with db.read() as tx:
-        ((secret,),) = tx.all("SELECT secret FROM redaction_key")
+        return key_in(tx)
+
+
+def key_in(tx: Transaction) -> bytes:
+    ((secret,),) = tx.all("SELECT secret FROM redaction_key")
     return bytes.fromhex(secret)

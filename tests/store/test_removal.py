@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.store import erasure, queue, removal, schedule
+from evaluator.store import erasure, labels, queue, removal, schedule
 from evaluator.store.intake import ingest
 from evaluator.store.results import Result
 from evaluator.times import HOUR
@@ -46,6 +46,7 @@ def fill(db):
         names = "session, job, fence, org, at, outcome, duration_ms"
         tx.insert("attempts", names, [(key, 1, 1, "default", 0, "retry", 1)])
         tx.insert("stale_sessions", "org, session_id, size, due_at", [("default", "old", 1, 2**60)])
+        labels.put(tx, "default", key, "good", True, "me")
     return key
 
 

@@ -190,6 +190,24 @@ CREATE TABLE alert_checks (
     notes TEXT NOT NULL
 );
 
+CREATE TABLE labels (
+    id {serial},
+    org TEXT NOT NULL,
+    session BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    author TEXT NOT NULL,
+    value DOUBLE PRECISION NOT NULL,
+    is_pass_fail BIGINT NOT NULL,  -- If so, the value is 1 or 0.
+    note TEXT,
+    given_at BIGINT NOT NULL,
+    is_random BIGINT NOT NULL,  -- Whether the session was drawn at random to be labelled.
+    UNIQUE (session, name, author)
+);
+CREATE INDEX labels_by_name ON labels (org, name, session);
+CREATE INDEX labels_by_time ON labels (org, given_at, id);
+UPDATE api_keys SET permissions = permissions || ',labels:add'
+    WHERE permissions = 'evaluations:read,evaluations:trigger,events:add,events:read';
+
 CREATE TABLE tombstone_salts (org TEXT PRIMARY KEY, salt {bytes} NOT NULL);
 CREATE TABLE tombstones (
     digest {bytes} PRIMARY KEY,
