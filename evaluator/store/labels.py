@@ -25,12 +25,17 @@ _COLUMNS = (
     "s.session_id, b.name, b.value, b.is_pass_fail, b.note, b.author, b.given_at, b.is_random"
 )
 _PUT = """
-INSERT INTO labels (org, session, name, author, value, is_pass_fail, note, given_at, is_random)
-VALUES (:org, :key, :name, :author, :value, :is_pass_fail, :note, :now, :is_random)
+INSERT INTO labels
+    (org, session, name, author, value, is_pass_fail, note, given_at, is_random, drawn_from)
+VALUES (:org, :key, :name, :author, :value, :is_pass_fail, :note, :now, :is_random, :drawn_from)
 ON CONFLICT (session, name, author) DO UPDATE SET
     value = excluded.value, is_pass_fail = excluded.is_pass_fail, note = excluded.note,
     given_at = excluded.given_at,
-    is_random = CASE WHEN labels.is_random = 1 THEN 1 ELSE excluded.is_random END
+    is_random = CASE WHEN labels.is_random = 1 THEN 1 ELSE excluded.is_random END,
+    drawn_from = CASE
+        WHEN labels.is_random = 0 THEN excluded.drawn_from
+        WHEN excluded.is_random = 1 AND excluded.drawn_from IS NULL THEN NULL
+        ELSE labels.drawn_from END
 """
 
 
@@ -45,6 +50,7 @@ class Label(NamedTuple):
     value: float  # A pass is 1 and a fail is 0.
     is_pass_fail: bool
     is_random: bool
+    drawn_from: str | None = None  # `review.is_sample_of` reads it.
 
 
 class Opinion(NamedTuple):
@@ -53,6 +59,7 @@ class Opinion(NamedTuple):
     value: bool | float
     note: str | None = None
     is_random: bool = False
+    drawn_from: str | None = None
 
 
 def put(
@@ -65,9 +72,10 @@ def put(
     *,
     note: str | None = None,
     is_random: bool = False,
+    drawn_from: str | None = None,
 ) -> None:
     """It replaces the author's old label, and stays random if that was. The note is redacted."""
-    put_all(tx, org, name, [Opinion(session_key, author, value, note, is_random)])
+    put_all(tx, org, name, [Opinion(session_key, author, value, note, is_random, drawn_from)])
 
 
 def put_all(tx: Transaction, org: str, name: str, opinions: Sequence[Opinion]) -> None:
@@ -83,6 +91,7 @@ def put_all(tx: Transaction, org: str, name: str, opinions: Sequence[Opinion]) -
             "note": storable(redactor.text(_checked_note(it.note or ""))) or None,
             "now": tx.now,
             "is_random": int(it.is_random),
+            "drawn_from": it.drawn_from,
         }
         for it in opinions
     ]
@@ -111,11 +120,13 @@ def of_session(tx: Transaction, session_key: int) -> list[Json]:
 def selected(tx: Transaction, wanted: Filter, name: str) -> list[Label]:
     """The labels of this name on the sessions that the filter selects, oldest first."""
     where = matching(tx, SESSIONS, wanted).add("b.org = :org AND b.name = ?", _stored(name))
-    columns = "b.session, s.session_id, b.author, b.value, b.is_pass_fail, b.is_random"
+    columns = (
+        "b.session, s.session_id, b.author, b.value, b.is_pass_fail, b.is_random, b.drawn_from"
+    )
     sql = f"SELECT {columns} FROM {_JOINED} WHERE {where} ORDER BY b.id"
     return [
-        Label(key, session_id, author, value, bool(is_pass_fail), bool(is_random))
-        for key, session_id, author, value, is_pass_fail, is_random in tx.all(
+        Label(key, session_id, author, value, bool(is_pass_fail), bool(is_random), drawn_from)
+        for key, session_id, author, value, is_pass_fail, is_random, drawn_from in tx.all(
             sql, **where.parameters
         )
     ]

@@ -27,6 +27,7 @@ TABLES = {
     "calls": _BY_KEY,
     "metadata": _BY_KEY,
     "labels": _BY_KEY,
+    "turns": _BY_KEY,
     "sessions": "id IN :keys",
 }
 

@@ -46,6 +46,8 @@ def fill(db):
         names = "session, job, fence, org, at, outcome, duration_ms"
         tx.insert("attempts", names, [(key, 1, 1, "default", 0, "retry", 1)])
         tx.insert("stale_sessions", "org, session_id, size, due_at", [("default", "old", 1, 2**60)])
+        names = "session, name, reviewer, review, claimed_until"
+        tx.insert("turns", names, [(key, "good", "me", "mine", 0)])
         labels.put(tx, "default", key, "good", True, "me")
     return key
 

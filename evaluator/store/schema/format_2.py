@@ -201,12 +201,27 @@ CREATE TABLE labels (
     note TEXT,
     given_at BIGINT NOT NULL,
     is_random BIGINT NOT NULL,  -- Whether the session was drawn at random to be labelled.
+    drawn_from TEXT,  -- What it was drawn from, or NULL for all sessions.
     UNIQUE (session, name, author)
 );
 CREATE INDEX labels_by_name ON labels (org, name, session);
 CREATE INDEX labels_by_time ON labels (org, given_at, id);
 UPDATE api_keys SET permissions = permissions || ',labels:add'
     WHERE permissions = 'evaluations:read,evaluations:trigger,events:add,events:read';
+
+-- Each time that Review put a session before someone.
+CREATE TABLE turns (
+    id {lasting},
+    session BIGINT NOT NULL,
+    name TEXT NOT NULL,  -- The label's.
+    reviewer TEXT NOT NULL,
+    review TEXT NOT NULL,
+    claimed_until BIGINT NOT NULL,
+    answer TEXT,  -- "pass", "fail" or "skip".
+    answered_at BIGINT
+);
+CREATE INDEX turns_by_session ON turns (session, name);
+CREATE INDEX turns_by_review ON turns (review, id);
 
 CREATE TABLE tombstone_salts (org TEXT PRIMARY KEY, salt {bytes} NOT NULL);
 CREATE TABLE tombstones (
