@@ -7,7 +7,8 @@ from ..text import listing
 from ..trace.calls import ToolCall, tool_calls_of
 from ..trace.conversation import Message, Said, messages_of, turns_of, unread_in
 from ..trace.failure import FAILURES, INTERRUPTIONS
-from ..trace.lifecycle import Ending, agent_of, ending_of
+from ..trace.goal import goal_of, own_messages, parents_of
+from ..trace.lifecycle import Ending, ending_of
 from ..trace.metadata import metadata_of
 from ..trace.model_calls import ModelCall, model_calls_of
 from ..trace.payloads import outcome_of, string
@@ -74,28 +75,12 @@ class Session:
     @cached_property
     def conversation(self) -> list[Message]:
         """`messages` without the sub-agents'. A root that only wraps one agent has that agent's."""
-        parents = {
-            agent_of(event, self.agent_id): string(event.payload, "parent_id")
-            for event in self.events
-            if event.event_type == "agent_start" and event.payload.get("parent_id")
-        }
-        for root in (self._ending.root or "", self.agent_id):
-            parents.pop(root, None)
-        speakers = {message.agent_id for message in self.messages}
-        own = speakers - parents.keys()
-        if not own:
-            outermost = {agent for agent in speakers if parents[agent] not in speakers}
-            own = outermost if len(outermost) == 1 else own
-        return [message for message in self.messages if message.agent_id in own]
+        return own_messages(self.messages, parents_of(self.events, self.agent_id, self._ending))
 
-    @property
+    @cached_property
     def goal(self) -> str | None:
         """The root agent's goal, else the first thing that the user said."""
-        stated = string(self._start, "goal")
-        # LangGraph's adapter gives a dump of the graph's state as the goal.
-        if stated and not stated.startswith("{'messages':"):
-            return stated
-        return next((it.text for it in self.conversation if it.role == "user"), stated)
+        return goal_of(self.events, self.agent_id, self._ending)
 
     @property
     def final_answer(self) -> str | None:

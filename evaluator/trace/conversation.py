@@ -43,15 +43,17 @@ def unread_in(events: Iterable[AgentEvent], said: Iterable[Said]) -> list[str]:
 
 
 def turns_of(events: Iterable[AgentEvent], root: str) -> list[Said]:
-    said: list[Said] = []
+    return list(each_turn(events, root))
+
+
+def each_turn(events: Iterable[AgentEvent], root: str) -> Iterator[Said]:
     speakers: dict[str, _Speaker] = {}
     for event in events:
         if read := _READERS.get(event.event_type):
             agent = agent_of(event, root)
             speaker = speakers.get(agent) or speakers.setdefault(agent, _Speaker())
             for turn in read(speaker, event.payload):
-                said.append((event, agent, turn))
-    return said
+                yield event, agent, turn
 
 
 class _Speaker:
