@@ -88,7 +88,7 @@ def test_filter_open_and_run_an_evaluation(page, site):
     page.get_by_label("Environment").select_option("production")
     page.get_by_role("button", name="Apply").click()
     page.wait_for_url("**agent=ops-bot**")
-    assert set(page.locator("tbody td:nth-child(3)").all_inner_texts()) == {"ops-bot"}
+    assert set(page.locator("tbody .agent").all_inner_texts()) == {"ops-bot"}
     page.get_by_role("link", name="ops-export").click()
     page.get_by_text("systemctl restart search").wait_for()
     page.locator("#panel .verdict").first.wait_for()

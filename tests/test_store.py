@@ -159,7 +159,9 @@ def test_listings_and_statistics_agree_with_plain_python(populated, either_plan)
             for it in everything
             if keeps(wanted, it) and (not wanted.latest or it is latest[it["session_id"]])
         ]
-        of_sessions = replace(wanted, since=None, agent_ids=(), environments=())
+        of_sessions = replace(
+            wanted, since=None, agent_ids=(), environments=(), current_scores=True
+        )
         with populated.read() as tx:
             assert all_pages(tx, list_evaluations, wanted, 70) == rows
             totals = aggregate.aggregate(tx, wanted)

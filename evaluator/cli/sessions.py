@@ -35,14 +35,21 @@ def list_sessions(arguments: Arguments) -> None:
     if arguments.json:
         rows.print_json("sessions")
         return
-    unscored = {"status": "no result", "scores": None, "error": None}
-    if found := [{**(row["latest_evaluation"] or unscored), **row} for row in rows]:
+    if found := [_listed(row) for row in rows]:
         tables.print_results(found, "started_at")
     elif listings.has_filters(arguments):
         terminal.say("No sessions match.")
     else:
         terminal.say(f"No sessions yet. Run `{command_line('ingest PATH', arguments.org)}`.")
     rows.mention_rest()
+
+
+def _listed(row: Json) -> Json:
+    result = row["latest_evaluation"] or {"status": "no result", "scores": None, "error": None}
+    if (older := row["older_evaluation"]) and older["scores"]:
+        note = f"older scores, of {clock(older['completed_at'])}; then: {result['error']}"
+        result = {**result, "scores": older["scores"], "error": note}
+    return {**result, **row}
 
 
 def _session(db: Database, org: str, session_id: str) -> Json:

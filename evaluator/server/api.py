@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -42,7 +43,7 @@ def ready(context: Context) -> Response:
 
 
 def list_sessions(context: Context) -> Response:
-    wanted = filter_for(context, SESSIONS, *PAGING)
+    wanted = replace(filter_for(context, SESSIONS, *PAGING), current_scores=True)
     with context.db.read() as tx:
         page = sessions.list_sessions(tx, wanted, *paging(context, 50, 200), "last_event_at")
     return _listing("sessions", page)

@@ -19,8 +19,8 @@ from .context import Context
 from .pages import (
     alerts,
     compare,
+    controls,
     evaluations,
-    layout,
     metrics,
     organizations,
     queue,
@@ -116,7 +116,7 @@ class Operator:
             response = self._respond(context, is_page)
         except Exception as error:
             refusal = _as_http_error(error)
-            response = layout.error_page(context, refusal) if is_page else refusal.response()
+            response = controls.error_page(context, refusal) if is_page else refusal.response()
         response.headers += [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")]
         return request.send(response, start_response)
 

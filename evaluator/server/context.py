@@ -73,6 +73,7 @@ class Context:
     access: Access
     caller: Caller = _NOBODY
     form: Fields = _NO_FIELDS
+    own_parameters: tuple[str, ...] | None = None  # Those of a page, once it reads its filters.
 
     @property
     def org(self) -> str:

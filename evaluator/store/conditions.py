@@ -3,6 +3,7 @@
 A table goes by its alias. What is missing here, `selection` refuses.
 """
 
+import re
 from collections.abc import Callable
 
 from ..db import Transaction
@@ -11,6 +12,8 @@ from .where import Where, any_row
 
 SESSIONS, EVALUATIONS, SCORES, EVENTS, JOBS = "s", "e", "c", "v", "j"
 JOB_STATUS = "CASE WHEN j.poll_path IS NULL THEN 'pending' ELSE 'polling' END"
+# `scores.latest` has this value where every later result of the session is an error or a timeout.
+OLDER = 2
 
 Condition = Callable[[Transaction, Where, Filter], object]
 
@@ -56,6 +59,16 @@ def _named(tx: Transaction, where: Where, wanted: Filter) -> None:
     sql = "SELECT id FROM sessions WHERE org = :org AND session_id IN :names"
     rows = tx.all(sql, org=wanted.org, names=list(wanted.session_ids))
     where.start_from(where.session, (key for (key,) in rows))
+
+
+def _id_part(tx: Transaction, where: Where, wanted: Filter) -> None:
+    pattern = where.bind("%" + re.sub("[%_!]", r"!\g<0>", wanted.id_part) + "%")
+    members = (
+        "SELECT x.id FROM sessions x WHERE x.org = :org"
+        f" AND LOWER(x.session_id) LIKE LOWER({pattern}) ESCAPE '!'"
+    )
+    one = any_row(f"{members} AND x.id = {where.table}.{where.session}")
+    where.among(tx, where.session, members, one)
 
 
 def _found(tx: Transaction, where: Where, wanted: Filter) -> None:
@@ -107,15 +120,20 @@ def _job_status(tx: Transaction, where: Where, wanted: Filter) -> None:
 
 def _scores(tx: Transaction, where: Where, wanted: Filter) -> None:
     for bounds in wanted.scores:
-        within = _within(where, bounds)
-        members = f"SELECT x.evaluation FROM scores x WHERE x.org = :org AND {within}"
-        one = f"SELECT 1 FROM scores x WHERE x.evaluation = e.id AND {within}"
+        test = within(where, bounds)
+        members = f"SELECT x.evaluation FROM scores x WHERE x.org = :org AND {test}"
+        one = f"SELECT 1 FROM scores x WHERE x.evaluation = e.id AND {test}"
         where.among(tx, "id", members, any_row(one))
 
 
-def _within(where: Where, bounds: ScoreRange) -> str:
-    tests = zip(("x.key =", "x.value >=", "x.value <="), bounds, strict=True)
-    return " AND ".join(f"{test} {where.bind(value)}" for test, value in tests if value is not None)
+def within(where: Where, bounds: ScoreRange, table: str = "x") -> str:
+    tests = zip(("key =", "value >=", "value <="), bounds, strict=True)
+    return " AND ".join(f"{table}.{test} {where.bind(it)}" for test, it in tests if it is not None)
+
+
+def standing(table: str, wanted: Filter) -> str:
+    """Whether a score is one by which its session is found."""
+    return f"{table}.latest + 0 {'= 1' if wanted.current_scores else '> 0'}"
 
 
 def _with_latest(tx: Transaction, where: Where, test: str) -> None:
@@ -146,13 +164,14 @@ def _latest_incomplete(tx: Transaction, where: Where, wanted: Filter) -> None:
 
 def _latest_scores(tx: Transaction, where: Where, wanted: Filter) -> None:
     for bounds in wanted.scores:
-        within = _within(where, bounds)
+        test = f"{within(where, bounds)} AND {standing('x', wanted)}"
         members = (
             "SELECT (SELECT l.session FROM evaluations l WHERE l.id = x.evaluation) FROM scores x"
-            f" WHERE x.org = :org AND {within} AND x.latest = 1"
+            f" WHERE x.org = :org AND {test}"
         )
-        one = f"SELECT 1 FROM scores x WHERE x.evaluation = l.id AND {within}"
-        where.among(tx, "id", members, any_row(f"{_LATEST} AND {any_row(one)}"))
+        scored = any_row(f"SELECT 1 FROM scores x WHERE x.evaluation = l.id AND {test}")
+        one = f"SELECT 1 FROM evaluations l WHERE l.session = s.id AND {scored}"
+        where.among(tx, "id", members, any_row(one))
 
 
 def _on(tables: tuple[str, ...], condition: Condition) -> dict[str, Condition]:
@@ -182,6 +201,7 @@ _OWN_TIME = {
 
 CONDITIONS: dict[str, dict[str, Condition]] = {
     "session_ids": _on((*_BY_SESSION, JOBS), _named),
+    "id_part": _on(_BY_SESSION, _id_part),
     "started_from": _STARTED,
     "started_until": _STARTED,
     "root_agents": _header("agent_id", "root_agents"),
@@ -191,6 +211,7 @@ CONDITIONS: dict[str, dict[str, Condition]] = {
     "keys": _on(_BY_SESSION, _found),
     "statuses": {SESSIONS: _latest_status, EVALUATIONS: _status, JOBS: _job_status},
     "scores": {SESSIONS: _latest_scores, EVALUATIONS: _scores},
+    "current_scores": _on((SESSIONS, *_RESULTS), _sql("1 = 1")),  # `standing` applies it.
     "incomplete": {SESSIONS: _latest_incomplete, EVALUATIONS: _sql("e.errors IS NOT NULL")},
     "scored_from": _SCORED,
     "scored_until": _SCORED,

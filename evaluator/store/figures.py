@@ -1,13 +1,15 @@
-"""A session's calls and metadata, worked out from the whole of it as its scorers see it."""
+"""A session's calls, metadata and goal, worked out from the whole of it as its scorers see it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from ..db import Row, Transaction, chunks
-from ..text import clip_bytes
+from ..text import clip_bytes, shorten, storable
 from ..trace.calls import ToolCall, tool_calls_of
 from ..trace.error_groups import UNANSWERED, group_of
 from ..trace.events import Header
+from ..trace.goal import goal_of
+from ..trace.lifecycle import ending_of
 from ..trace.model_calls import TOKEN_KINDS, model_calls_of
 from ..trace.payloads import amount
 from ..trace.tally import Tally
@@ -17,23 +19,27 @@ from . import metadata
 _COLUMNS = ", ".join(
     ("session, number, kind, name, outcome, error, duration_ms, cost_usd", *TOKEN_KINDS)
 )
+_GOAL_CHARS = 160
 _NO_TOKENS = (None,) * len(TOKEN_KINDS)
 
 
 def add(
     tx: Transaction, org: str, sessions: Iterable[tuple[int, Header, list[AgentEvent]]]
 ) -> None:
-    calls, fields = [], []
+    calls, fields, goals = [], [], []
     for key, header, events in sessions:
         calls += [(key, n, *call) for n, call in enumerate(_calls(events, header.agent_id))]
         fields += metadata.rows(org, key, events, header.agent_id)
+        if goal := goal_of(events, header.agent_id, ending_of(events, header.agent_id)):
+            goals.append((key, storable(shorten(goal.lstrip(), _GOAL_CHARS))))
+    tx.insert("goals", "session, goal", goals)
     tx.insert("calls", _COLUMNS, calls)
     tx.insert("metadata", metadata.COLUMNS, fields)
 
 
 def remove(tx: Transaction, keys: list[int]) -> None:
-    tx.run("DELETE FROM calls WHERE session IN :keys", keys=keys)
-    tx.run("DELETE FROM metadata WHERE session IN :keys", keys=keys)
+    for table in ("calls", "metadata", "goals"):
+        tx.run(f"DELETE FROM {table} WHERE session IN :keys", keys=keys)
 
 
 def tally(tx: Transaction, keys: Sequence[int]) -> Tally:

@@ -32,12 +32,14 @@ class Filter:
     session_environments: Sequence[str] = ()
     metadata: Mapping[str, Sequence[str]] = field(default_factory=dict)
     errors: Sequence[str] = ()  # The labels of groups of errors.
+    id_part: str = ""  # The pages look for this where no session has the id that was typed.
     text: str = ""
     keys: Sequence[int] | None = None  # The sessions that a search for `text` found.
 
     # These ask about a result. In a list of sessions, that is the latest.
     statuses: Sequence[str] = ()
     scores: Sequence[ScoreRange] = ()
+    current_scores: bool = False  # Otherwise a session keeps its last scores through a failure.
     incomplete: bool = False
     scored_from: int | None = None
     scored_until: int | None = None
@@ -113,6 +115,7 @@ FIELDS = (
           "Scorers", "", "a scorer failed", _RESULTS),
     Field("scores", values.parse_scores, "--score", "score_filters", "score",
           "Score range", "KEY:MIN..MAX", "either bound is optional", _RESULTS),
+    Field("current_scores", values.parse_switch, page="current", label="Older scores"),
     Field("scored_from", values.parse_since, "--scored-since", "", "scored_since",
           "Scored", "SPAN", "the result landed within this span", _RESULTS),
     Field("scored_from", values.parse_start, "--scored-from", "scored_from", "scored_from",

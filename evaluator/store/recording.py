@@ -10,8 +10,9 @@ from ..db import Row, Transaction
 from ..jsontext import dumps
 from ..times import HOUR
 from ..trace.events import Header
+from .conditions import OLDER
 from .results import Result
-from .sessions import Snapshot
+from .sessions import Snapshot, last_done
 
 _EVALUATION_COLUMNS = (
     "id, org, latest, hour, started_at, completed_at, agent_id, environment, session, session_id,"
@@ -32,7 +33,7 @@ def add_results(tx: Transaction, finished: Sequence[tuple[int, Snapshot, int, Re
     sql = "SELECT id FROM evaluations WHERE session IN :keys AND latest + 0 = 1"
     if earlier := [key for (key,) in tx.all(sql, keys=keys)]:
         tx.run("UPDATE evaluations SET latest = 0 WHERE id IN :keys", keys=earlier)
-        tx.run("UPDATE scores SET latest = 0 WHERE evaluation IN :keys", keys=earlier)
+        _retire_scores(tx, {it.key: result.status for _, it, _, result in finished})
     evaluations: list[Row] = []
     scores: list[Row] = []
     failures: list[Row] = []
@@ -66,6 +67,14 @@ def add_results(tx: Transaction, finished: Sequence[tuple[int, Snapshot, int, Re
     tx.insert("evaluations", _EVALUATION_COLUMNS, evaluations)
     tx.insert("scores", _SCORE_COLUMNS, scores)
     tx.insert("failures", "evaluation, key, org", failures)
+
+
+def _retire_scores(tx: Transaction, statuses: dict[int, str]) -> None:
+    """New scores replace a session's last ones. A failure only marks them as older."""
+    last = last_done(tx, list(statuses))
+    for latest, is_done in ((0, True), (OLDER, False)):
+        if ids := [it for key, it in last.items() if (statuses[key] == "done") == is_done]:
+            tx.run(f"UPDATE scores SET latest = {latest} WHERE evaluation IN :ids", ids=ids)
 
 
 def follow(tx: Transaction, key: int, header: Header) -> None:

@@ -26,6 +26,7 @@ TABLES = {
     "payloads": _BY_KEY,
     "calls": _BY_KEY,
     "metadata": _BY_KEY,
+    "goals": _BY_KEY,
     "labels": _BY_KEY,
     "turns": _BY_KEY,
     "sessions": "id IN :keys",

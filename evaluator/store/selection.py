@@ -7,8 +7,9 @@ from ..db import Row, Transaction, chunks
 from . import search
 from .conditions import CONDITIONS, EVALUATIONS, EVENTS, SESSIONS
 from .filters import Filter, FilterError, Page
-from .where import Where
+from .where import Sieve, Where
 
+_MOST_COUNTED, _MOST_LOOKED_UP = 10_000, 1000
 _NAMES = {SESSIONS: "sessions", EVALUATIONS: "evaluations", EVENTS: "events"}
 
 
@@ -17,10 +18,10 @@ def can_apply(table: str, *attributes: str) -> bool:
     return all(table in CONDITIONS["keys" if it == "text" else it] for it in attributes)
 
 
-def matching(tx: Transaction, table: str, wanted: Filter) -> Where:
-    """The conditions on one of the tables in `conditions`."""
+def matching(tx: Transaction, table: str, wanted: Filter, *, thorough: bool = False) -> Where:
+    """The conditions on one of the tables in `conditions`. A count or a sort is `thorough`."""
     _require(table, wanted)
-    wanted, where = searched(tx, table, wanted), Where(table, wanted.org)
+    wanted, where = searched(tx, table, wanted), Where(table, wanted.org, thorough=thorough)
     for apply in dict.fromkeys(CONDITIONS[attribute][table] for attribute in wanted.given()):
         apply(tx, where, wanted)
     return where
@@ -49,9 +50,22 @@ def page(
 ) -> Page[Row]:
     """As `Where.page`. Text is looked for only until the page is full."""
     _require(table, wanted)
-    sieve = partial(_holding, tx, wanted.text) if wanted.text else None
+    sieve = sieve_for(tx, wanted)
     where = matching(tx, table, replace(wanted, text=""))
     return where.page(tx, select, time, limit, cursor, ascending=ascending, sieve=sieve)
+
+
+def sieve_for(tx: Transaction, wanted: Filter) -> Sieve | None:
+    return partial(_holding, tx, wanted.text) if wanted.text else None
+
+
+def count_sessions(tx: Transaction, wanted: Filter) -> tuple[int, bool]:
+    """How many match, up to a bound that keeps it quick, and whether there are more."""
+    where = matching(tx, SESSIONS, wanted, thorough=True)
+    most = _MOST_LOOKED_UP if where.has_lookups else _MOST_COUNTED
+    sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM sessions s WHERE {where} LIMIT {most + 1}) found"
+    ((count,),) = tx.all(sql, **where.parameters)
+    return min(count, most), count > most
 
 
 def _require(table: str, wanted: Filter) -> None:

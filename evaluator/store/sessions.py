@@ -11,15 +11,20 @@ from ..times import format_time
 from ..trace.events import Header, request_bytes
 from ..trace.history import request_to_send
 from ..wire import MAX_REQUEST_BYTES
-from . import evaluations, payloads, selection
+from . import evaluations, payloads, ranking, selection
 from .conditions import SESSIONS
 from .filters import Filter, Page
 from .payloads import Record, as_rows
+from .ranking import Ranking
 from .results import Json
 from .where import distinct
 
 SNAPSHOT_COLUMNS = (
     "org, session_id, agent_id, environment, started_at, ended_at, event_count, size, generation"
+)
+_LISTED = (
+    "s.id, s.session_id, s.agent_id, s.environment, s.event_count, s.started_at, s.last_event_at,"
+    " s.outline"
 )
 
 
@@ -83,21 +88,45 @@ def list_sessions(
     tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None, time: str = "started_at"
 ) -> Page[Json]:
     """Newest first by `time`, each with its latest result."""
-    select = (
-        "s.id, s.session_id, s.agent_id, s.environment, s.event_count, s.started_at,"
-        " s.last_event_at, s.outline FROM sessions s"
-    )
-    page = selection.page(tx, SESSIONS, wanted, select, time, limit, cursor)
+    select = f"{_LISTED} FROM sessions s"
+    return _with_results(tx, selection.page(tx, SESSIONS, wanted, select, time, limit, cursor))
+
+
+def rank_sessions(
+    tx: Transaction, wanted: Filter, by: Ranking, limit: int, cursor: str | None = None
+) -> Page[Json]:
+    return _with_results(tx, ranking.page(tx, wanted, by, _LISTED, limit, cursor))
+
+
+def last_done(tx: Transaction, keys: list[int]) -> dict[int, int]:
+    """The id of each session's last result that was not an error or a timeout."""
+    sql = "SELECT session, MAX(id) FROM evaluations WHERE session IN :keys AND status = 'done'"
+    return dict(tx.all(f"{sql} GROUP BY session", keys=keys)) if keys else {}
+
+
+def goals(tx: Transaction, org: str, session_ids: list[str]) -> dict[str, str]:
+    """The start of what each was asked. It comes from events, so it needs their permission."""
     sql = (
-        f"SELECT e.session, {evaluations.COLUMNS} FROM evaluations e"
-        " WHERE e.session IN :keys AND e.latest + 0 = 1"
+        "SELECT s.session_id, g.goal FROM sessions s JOIN goals g ON g.session = s.id"
+        " WHERE s.org = :org AND s.session_id IN :names"
     )
-    found = tx.all(sql, keys=[row[0] for row in page.rows])
-    results = {row[0]: evaluations.evaluation_row(row[1:]) for row in found}
-    return Page([_session_row(row, results.get(row[0])) for row in page.rows], page.next_cursor)
+    return dict(tx.all(sql, org=org, names=session_ids))
 
 
-def _session_row(row: Row, result: Json | None) -> Json:
+def _with_results(tx: Transaction, page: Page[Row]) -> Page[Json]:
+    def results(test: str, keys: list[int]) -> dict[int, Json]:
+        sql = f"SELECT e.session, {evaluations.COLUMNS} FROM evaluations e WHERE {test}"
+        found = tx.all(sql, keys=keys) if keys else []
+        return {row[0]: evaluations.evaluation_row(row[1:]) for row in found}
+
+    latest = results("e.session IN :keys AND e.latest + 0 = 1", [row[0] for row in page.rows])
+    failed = [key for key, result in latest.items() if result["status"] != "done"]
+    older = results("e.id IN :keys", list(last_done(tx, failed).values()))
+    rows = [_session_row(row, latest.get(row[0]), older.get(row[0])) for row in page.rows]
+    return Page(rows, page.next_cursor)
+
+
+def _session_row(row: Row, result: Json | None, older: Json | None) -> Json:
     _, session_id, agent_id, environment, event_count, started_at, last_event_at, outline = row
     agents = sorted(json.loads(outline)["agents"].items(), key=lambda pair: -pair[1])
     return {
@@ -109,6 +138,7 @@ def _session_row(row: Row, result: Json | None) -> Json:
         "started_at": format_time(started_at),
         "last_event_at": format_time(last_event_at),
         "latest_evaluation": result,
+        "older_evaluation": older,
     }
 
 

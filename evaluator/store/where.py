@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from typing import Any
 
 from ..db import Row, Transaction
@@ -10,13 +11,19 @@ from .filters import FilterError, Page
 
 # Under this many matches, it is faster to fetch them than to test each row in order of time.
 _FEW = 1000
+# A count or a sort cannot stop at the first page, so fetching pays for this many times more.
+_THOROUGH = 10
+
+Sieve = Callable[[list[int]], set[int]]
 
 
 class Where:
     """Conditions, with users' values kept out of the SQL."""
 
-    def __init__(self, table: str, org: str) -> None:
+    def __init__(self, table: str, org: str, *, thorough: bool = False) -> None:
         self.table = table
+        self.has_lookups = False  # Whether each row is tested by a query of its own.
+        self._few = _FEW * (_THOROUGH if thorough else 1)
         self.session = "id" if table == "s" else "session"
         self.parameters: dict[str, Any] = {"org": org}
         self._conditions = [f"{table}.org = :org"]
@@ -25,7 +32,7 @@ class Where:
         return " AND ".join(self._conditions)
 
     def copy(self) -> "Where":
-        other = Where(self.table, "")
+        other = copy(self)
         other.parameters, other._conditions = dict(self.parameters), list(self._conditions)
         return other
 
@@ -54,9 +61,14 @@ class Where:
 
     def among(self, tx: Transaction, column: str, members: str, test: str) -> "Where":
         """Keep rows whose `column` is in the query `members`; `test` asks that of one row."""
-        if tx.all(f"SELECT 1 FROM ({members} LIMIT 1 OFFSET {_FEW}) more", **self.parameters):
+        if self.are_many(tx, members):
+            self.has_lookups = True
             return self.add(test)
         return self.start_from(column, (it for (it,) in tx.all(members, **self.parameters)))
+
+    def are_many(self, tx: Transaction, members: str) -> bool:
+        sql = f"SELECT 1 FROM ({members} LIMIT 1 OFFSET {self._few}) more"
+        return bool(tx.all(sql, **self.parameters))
 
     def start_from(self, column: str, ids: Iterable[int]) -> "Where":
         """Read these rows, and not the organization's index in order of time."""
@@ -81,36 +93,52 @@ class Where:
         cursor: str | None,
         *,
         ascending: bool = False,
-        sieve: Callable[[list[int]], set[int]] | None = None,
+        sieve: Sieve | None = None,
     ) -> Page[Row]:
-        """Rows of `select`, which runs from the columns to the table, by `time` and id.
-
-        `sieve` picks the sessions to keep from a batch. It is not asked again once the page is
-        full, so the page after may be empty.
-        """
+        """Rows of `select`, which runs from the columns to the table, by `time` and id."""
         if cursor and not re.fullmatch(r"-?\d{1,18}_\d{1,18}", cursor, re.ASCII):
             raise FilterError("cursor: expected the next_cursor of an earlier page")
         last = tuple(map(int, cursor.split("_"))) if cursor else None
         time, key = f"{self.table}.{time}", f"{self.table}.id"
         after, direction = (">", "ASC") if ascending else ("<", "DESC")
         select = f"SELECT {time}, {key}, {self.table}.{self.session}, {select}"
-        kept: list[Row] = []
-        size = limit
-        while True:
+
+        def fetch(last: Row | None, size: int) -> list[Row]:
             where = self.copy()
             if last:
                 later = f"{time} {after}= ? AND ({time} {after} ? OR {key} {after} ?)"
                 where.add(later, last[0], *last)
-            order = f"ORDER BY {time} {direction}, {key} {direction} LIMIT {size + 1:d}"
-            rows = tx.all(f"{select} WHERE {where} {order}", **where.parameters)
-            batch = rows[:size]
-            passed = sieve(list({row[2] for row in batch})) if sieve else None
-            kept += (row for row in batch if passed is None or row[2] in passed)
-            if len(kept) >= limit or len(rows) <= size:
-                more = len(kept) > limit or len(rows) > size
-                cursor = "{}_{}".format(*kept[limit - 1]) if more else None
-                return Page([row[3:] for row in kept[:limit]], cursor)
-            last, size = batch[-1][:2], min(2 * size, LIST_SIZE)
+            order = f"ORDER BY {time} {direction}, {key} {direction} LIMIT {size:d}"
+            return tx.all(f"{select} WHERE {where} {order}", **where.parameters)
+
+        found = read_page(fetch, 2, limit, last, sieve)
+        return Page([row[1:] for row in found.rows], found.next_cursor)
+
+
+def read_page(
+    fetch: Callable[[Row | None, int], list[Row]],
+    width: int,
+    limit: int,
+    last: Row | None,
+    sieve: Sieve | None,
+) -> Page[Row]:
+    """`fetch` gives the rows after a place. Each has its place, `width` wide, then its session.
+
+    `sieve` picks the sessions to keep from a batch. It is not asked again once the page is full,
+    so the page after may be empty.
+    """
+    kept: list[Row] = []
+    size = limit
+    while True:
+        rows = fetch(last, size + 1)
+        batch = rows[:size]
+        passed = sieve(list({row[width] for row in batch})) if sieve else None
+        kept += (row for row in batch if passed is None or row[width] in passed)
+        if len(kept) >= limit or len(rows) <= size:
+            more = len(kept) > limit or len(rows) > size
+            cursor = "_".join(map(str, kept[limit - 1][:width])) if more else None
+            return Page([row[width:] for row in kept[:limit]], cursor)
+        last, size = batch[-1][:width], min(2 * size, LIST_SIZE)
 
 
 def any_row(query: str) -> str:

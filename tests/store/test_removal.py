@@ -66,11 +66,11 @@ def test_deleting_empties_every_listed_table(db):
 def test_a_session_that_reuses_a_key_inherits_nothing(db):
     key = fill(db)
     erasure.delete(db, "default", ["old"], "me")
-    put(db, ended("new"))
+    put(db, ended("new", goal="g"))
     alone = counts(db)
     with db.read() as tx:
         assert tx.all("SELECT id FROM sessions") == [(key,)] or db.driver.name == "PostgreSQL"
     assert (results(db), jobs(db), attempts(db, "new")) == ([], [], [])
     assert export(db, "new").count(b"event_type") == 2
-    put(db, ended("new"), "other")
+    put(db, ended("new", goal="g"), "other")
     assert counts(db) == {table: 2 * count for table, count in alone.items()}

@@ -26,7 +26,9 @@ def searched(db, monkeypatch):
 
 def test_every_attribute_has_a_field_and_its_sql():
     attributes = set(vars(Filter("default"))) - {"org"}
-    assert {it.attribute for it in FIELDS} | {"keys"} == attributes == {*CONDITIONS, "text"}
+    assert (
+        {it.attribute for it in FIELDS} | {"keys", "id_part"} == attributes == {*CONDITIONS, "text"}
+    )
 
 
 def test_a_query_refuses_what_it_cannot_apply(db):

@@ -127,7 +127,10 @@ def _sessions_link(context: Context, side: Part, key: str, cause: Cause) -> Mark
         "env": wanted.session_environments,
         "meta": [f"{name}={it}" for name, values in wanted.metadata.items() for it in values],
     }
-    return h.a("All of them", href=controls.other_page(context, "/", key=key, **filters | narrowed))
+    return h.a(
+        "All of them",
+        href=controls.other_page(context, "/", key=key, current="true", **filters | narrowed),
+    )
 
 
 def _notes(cards: list[Markup], from_events: bool) -> Markup:

@@ -1,15 +1,17 @@
 """The filter bar. Its whole state is the page's URL."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ...db import Transaction
+from ...db import DatabaseError, Transaction
 from ...store import metadata, sessions
 from ...store.filter_values import parse_names, parse_whole_names
 from ...store.filters import FIELDS, STATUSES, Field, Filter
-from ...text import shorten
+from ...web.messages import HttpError, Response
 from ..context import Context
+from . import layout, parts
 from .markup import Markup, h, url
 
 _RANGES = {
@@ -25,26 +27,69 @@ _CHOICES = {
     "scored_since": _RANGES,
     "status": {"": "All", **{it: it for it in STATUSES}},
     "incomplete": {"": "All", "true": "Some failed"},
+    "current": {"": "Included", "true": "Left out"},
 }
 _TAGS = {"agent": "agent_id", "env": "environment"}
 _HINTS = {"TIME": "YYYY-MM-DD", "NAME=VALUE": "name=value"}
 # These get a control only once the URL has them, to keep the bar short.
-_SELDOM = ("error", "score", "scored_since", "scored_from", "scored_to")
+_SELDOM = ("current", "error", "score", "scored_since", "scored_from", "scored_to")
 # A menu gives one whole name, so a comma in it does not make a list.
 _FIELDS = [
     it._replace(parse=parse_whole_names) if it.parse is parse_names else it
     for it in FIELDS
     if it.page
 ]
-_MAX_OPTIONS = 500
+_LABELS = {"key": "Score", "at": "Split at (UTC)", "between": "Or between"}
+_PAGING = ("cursor", "page")
+_MAX_OPTIONS = 200
+_MAX_SUGGESTIONS = 5000
+_MAX_ID_PART = 256
 _MAX_METADATA_NAMES = 30
 
 
 def read_filter(context: Context, *more: str) -> Filter:
     """`more` are the page's own parameters."""
-    query = context.query.allow(*(it.page for it in _FIELDS), *more)
+    query, context.own_parameters = context.query, more
+    query.allow(*(it.page for it in _FIELDS), *more)
     wanted = context.read_filter((it, it.page, query.all(it.page)) for it in _FIELDS)
-    return replace(wanted, latest=True)
+    return _with_typed_id(context, replace(wanted, latest=True))
+
+
+def _with_typed_id(context: Context, wanted: Filter) -> Filter:
+    """One id that no session has is tried without the spaces around it, and then as a part."""
+    if len(wanted.session_ids) != 1:
+        return wanted
+    (typed,) = wanted.session_ids
+    with context.db.read() as tx:
+        for name in (typed, typed.strip()):
+            with suppress(sessions.NoSuchSession):
+                sessions.find(tx, context.org, name)
+                return replace(wanted, session_ids=[name])
+    part = typed.strip()
+    return replace(wanted, session_ids=(), id_part=part) if len(part) <= _MAX_ID_PART else wanted
+
+
+def error_page(context: Context, error: HttpError) -> Response:
+    """A filter that is refused is explained beside its form, which keeps what was typed."""
+    own = context.own_parameters
+    if error.status != 400 or own is None or context.request.method != "GET":
+        return layout.error_page(context, error)
+    more = [
+        field(context, _LABELS.get(name, name.replace("_", " ").capitalize()), name, type="search")
+        for name in own
+        if name not in _PAGING
+    ]
+    with suppress(DatabaseError):
+        with context.db.read() as tx:
+            bar = filter_bar(context, tx, *more)
+        return refusal(context, bar, error)
+    return layout.error_page(context, error)
+
+
+def refusal(context: Context, bar: Markup, error: Exception) -> Response:
+    path = context.request.path
+    title, message = layout.title_of(path), h.p(str(error), class_="notice bad", role="alert")
+    return replace(layout.page(context, path, title, h.h1(title), bar, message), status=400)
 
 
 def is_filtered(wanted: Filter) -> bool:
@@ -67,20 +112,31 @@ def other_page(context: Context, path: str, **changes: Any) -> str:
 
 
 def select(context: Context, label: str, name: str, options: Mapping[str, str]) -> Markup:
-    return _menu(label, name, name, options, context.query.one(name, next(iter(options))))
+    return _menu(label, name, name, options, _typed(context, name) or next(iter(options)))
+
+
+def _typed(context: Context, name: str) -> str:
+    return next(iter(context.query.all(name)), "")
 
 
 def _menu(label: str, name: str, key: str, options: Mapping[str, str], chosen: str) -> Markup:
-    shown = dict(list(options.items())[:_MAX_OPTIONS])
-    shown.setdefault(chosen, options.get(chosen, chosen))
-    items = (
-        h.option(shorten(text, 50), value=it, selected=it == chosen) for it, text in shown.items()
-    )
+    """Where there are too many to scroll through, it is a field that suggests them."""
+    if len(options) > _MAX_OPTIONS and "" in options:
+        offered = f"{key}-options"
+        items = [h.option(value=it) for it in list(options)[:_MAX_SUGGESTIONS] if it]
+        entry = h.input(
+            name=name, id=key, value=chosen, type="search", list=offered, placeholder=options[""]
+        )
+        suggestions = h.datalist(items, id=offered)
+        return h.div(h.label(label, for_=key), entry, suggestions, class_="search")
+    shown = {**options, chosen: options.get(chosen, chosen)}
+    short = parts.short_names(shown.values(), 50)
+    items = [h.option(short[text], value=it, selected=it == chosen) for it, text in shown.items()]
     return h.div(h.label(label, for_=key), h.select(items, name=name, id=key))
 
 
 def field(context: Context, label: str, name: str, **attributes: Any) -> Markup:
-    entry = h.input(name=name, id=name, value=context.query.one(name), **attributes)
+    entry = h.input(name=name, id=name, value=_typed(context, name), **attributes)
     return h.div(h.label(label, for_=name), entry, class_=attributes.get("type"))
 
 

@@ -78,6 +78,10 @@ def page(context: Context, section: str, title: str, *content: Any, live: bool =
     return document(title, header, h.main(notice, content, id="main"), live=live)
 
 
+def title_of(path: str) -> str:
+    return next((label for it, label, _ in _SECTIONS if it == path), "Filters")
+
+
 def error_page(context: Context, error: HttpError) -> Response:
     if error.status == 401:
         request = context.request

@@ -1,5 +1,6 @@
 """Small pieces that several pages use."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -16,6 +17,14 @@ MISSING = h.span("\N{EN DASH}", class_="faint", title="None recorded")
 
 def session_link(session_id: str) -> Markup:
     return h.a(shorten(session_id, 60), href=url("/session", id=session_id), class_="id")
+
+
+def short_names(names: Iterable[str], limit: int) -> dict[str, str]:
+    """Each with its middle left out, unless it would then look like another."""
+    half = limit // 2
+    short = {it: it if len(it) <= limit else f"{it[:half]}…{it[1 - half :]}" for it in names}
+    uses = Counter(short.values())
+    return {name: it if uses[it] == 1 else name for name, it in short.items()}
 
 
 def badge(status: str) -> Markup:
@@ -132,9 +141,8 @@ def first_step(context: Context) -> Markup | None:
 
 
 def nothing_matches(path: str) -> Markup:
-    return empty(
-        "Nothing matches", "Widen the time range, or ", h.a("clear the filters", href=path), "."
-    )
+    clear = h.a("clear them", href=path)
+    return empty("Nothing matches", "Loosen the filters, or ", clear, ".")
 
 
 def pager(*links: tuple[str, str | None], note: Any = None) -> Markup | None:

@@ -104,7 +104,9 @@ class TrendCard:
                 narrowed["meta"] = [*others, f"{self.meta}={group}"]
             else:
                 narrowed[self.split] = group
-        return controls.other_page(self.context, "/", key=self.trend.key, **narrowed)
+        return controls.other_page(
+            self.context, "/", key=self.trend.key, current="true", **narrowed
+        )
 
     def _compare(self, **sides: Any) -> str:
         return controls.other_page(self.context, "/compare", key=self.trend.key, **sides)
@@ -147,7 +149,7 @@ class TrendCard:
             title, side, bound = "Highest", "above", {"min": max(mean - slack, -most)}
         else:
             title, side, bound = "Lowest", "below", {"max": min(mean + slack, most)}
-        link = controls.other_page(self.context, "/", key=key, **bound)
+        link = controls.other_page(self.context, "/", key=key, current="true", **bound)
         yield h.div(h.h3(title), h.a(f"All at or {side} the mean", href=link), class_="heading")
         worst = (
             h.li(parts.session_link(name), h.b(format_score(it))) for name, it in self.trend.worst

@@ -125,6 +125,14 @@ CREATE TABLE metadata (
     PRIMARY KEY (org, name, value, session)
 ) {clustered};
 CREATE INDEX metadata_by_session ON metadata (session);
+-- The start of what each session was asked.
+CREATE TABLE goals (session BIGINT PRIMARY KEY, goal TEXT NOT NULL) {clustered};
+
+-- A score's `latest` is 2 if every later result of its session is an error or a timeout.
+UPDATE scores SET latest = 2 WHERE evaluation IN (
+    SELECT MAX(d.id) FROM evaluations l JOIN evaluations d ON d.session = l.session
+    WHERE l.latest = 1 AND l.status <> 'done' AND d.status = 'done' GROUP BY l.session
+);
 
 ALTER TABLE evaluations ADD COLUMN errors TEXT;
 CREATE INDEX evaluations_incomplete

@@ -1,0 +1,67 @@
+"""Sessions in the order of one of their scores."""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..db import Row, Transaction
+from . import selection
+from .conditions import SESSIONS, standing, within
+from .filters import Filter, FilterError, Page, ScoreRange
+from .where import Where, read_page
+
+# This is the order of the index by value, so that a million equal scores need no sorting.
+_ORDER = ("c.value", "c.latest", "c.completed_at", "c.started_at", "c.evaluation")
+_CURSOR = re.compile(r"-?\d+(\.\d+)?(e[+-]\d+)?(_-?\d{1,18}){4}", re.ASCII)
+_FROM_SESSIONS = "sessions s CROSS JOIN evaluations e CROSS JOIN scores c"
+_FROM_SCORES = "scores c CROSS JOIN evaluations e CROSS JOIN sessions s"
+
+
+class Ranking(NamedTuple):
+    key: str
+    highest_first: bool = False
+
+
+def page(
+    tx: Transaction, wanted: Filter, by: Ranking, columns: str, limit: int, cursor: str | None
+) -> Page[Row]:
+    """The sessions that have the score. `columns` are those of `sessions s`, from its id on."""
+    where, source = _plan(tx, wanted, by.key)
+    after, direction = ("<", "DESC") if by.highest_first else (">", "ASC")
+    place, width = ", ".join(_ORDER), len(_ORDER)
+    order = ", ".join(f"{column} {direction}" for column in _ORDER)
+
+    def fetch(last: Row | None, size: int) -> list[Row]:
+        rest = where.copy()
+        if last:
+            rest.add(f"({place}) {after} ({', '.join('?' * width)})", *last[:width])
+        sql = f"SELECT {place}, {columns} FROM {source} WHERE {rest} ORDER BY {order}"
+        return tx.all(f"{sql} LIMIT {size:d}", **rest.parameters)
+
+    return read_page(fetch, width, limit, _place(cursor), selection.sieve_for(tx, wanted))
+
+
+def _place(cursor: str | None) -> Row | None:
+    if not cursor:
+        return None
+    if not _CURSOR.fullmatch(cursor):
+        raise FilterError("cursor: expected the next_cursor of an earlier page")
+    value, *rest = cursor.split("_")
+    return (float(value), *map(int, rest))
+
+
+def _plan(tx: Transaction, wanted: Filter, key: str) -> tuple[Where, str]:
+    """Sort the matches if they are few. Otherwise read the scores in order, and test each."""
+    ranges = [it for it in wanted.scores if it.key == key] or [ScoreRange(key, None, None)]
+    others = replace(wanted, text="", scores=[it for it in wanted.scores if it.key != key])
+    where = selection.matching(tx, SESSIONS, others, thorough=True)
+    matches = f"SELECT s.id FROM sessions s WHERE {where}"
+    is_many = where.are_many(tx, matches)
+    where.add(f"e.session = s.id AND c.evaluation = e.id AND {standing('c', wanted)}")
+    for bounds in ranges:
+        where.add(within(where, bounds, "c"))
+    if not is_many:
+        return where, _FROM_SESSIONS
+    # The index of scores has these too, which saves looking up the sessions that fail them.
+    where.add(where.between("c.started_at", wanted.started_from, wanted.started_until))
+    return where.add("c.org = :org"), _FROM_SCORES
