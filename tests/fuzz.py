@@ -24,7 +24,8 @@ with atheris.instrument_imports(include=["evaluator"]):
     from evaluator.scoring.transcript import transcript_entries
     from evaluator.scoring.verdict import read_verdict
     from evaluator.server.application import Operator
-    from evaluator.server.pages.timeline import timeline
+    from evaluator.server.pages.steps import steps_of
+    from evaluator.server.pages.timeline import Timeline
     from evaluator.settings import Settings
     from evaluator.store import open_store
     from evaluator.times import format_time, parse_time, to_micros
@@ -114,12 +115,13 @@ def timestamp(data):
 
 def readers(data):
     list(read_body(data, str))
-    for header, body in gather(read_stream(io.StringIO(text(data)), "f", str), str):
+    for _, body in gather(read_stream(io.StringIO(text(data)), "f", str), str):
         session = Session(EvalRequest.from_json(body))
         json.dumps(session.request.to_dict(), allow_nan=False)
         for use in (*RULES.values(), transcript_entries, lambda it: (it.metadata, it.tokens)):
             use(session)
-        timeline(header, session.events, 250, continued=False)
+        if steps := steps_of(session):
+            Timeline(session, steps, str, "a").markup()
 
 
 def messages(data):

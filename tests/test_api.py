@@ -44,7 +44,9 @@ PAGES = [
     "/usage",
     "/queue",
     "/session?id=mine",
-    "/session/panel?id=mine",
+    "/session/state?id=mine",
+    "/session/trace?id=mine",
+    "/session/event?id=mine&event=1",
     "/session/export?id=mine",
 ]
 
@@ -288,12 +290,6 @@ def test_a_long_session_is_paged_and_any_event_can_be_reached(call, db):
     assert len(call("/session?id=mine").text) < 200_000
     assert "step 9999." in call("/session?id=mine&page=999").text
     assert 'id="e7777"' in call("/session?id=mine&event=7777").text
-
-
-def test_a_call_at_the_end_of_a_page_shows_its_result(call, db):
-    pair = [line("mine", "tool_use", 300), line("mine", "tool_result", 301, output="found it")]
-    put(db, [line("mine", "error", n) for n in range(249)] + pair)
-    assert "found it" in call("/session?id=mine").text
 
 
 @pytest.mark.parametrize("content", ["{", "[]", '{"m": 1}', '{"m": {"input": 1}}'])

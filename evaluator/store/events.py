@@ -1,15 +1,14 @@
 """Stored events."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from ..db import Transaction
+from ..db import Transaction, chunks
 from ..times import format_time
 from ..trace.failure import error_of
 from ..trace.one_line import summary_of
 from ..trace.payloads import amount, string
-from ..wire import AgentEvent
 from . import payloads, selection
 from .conditions import EVENTS
 from .filters import Filter, Page
@@ -105,18 +104,8 @@ def summary_row(event: Json) -> Json:
     }
 
 
-def timeline(tx: Transaction, session: int, start: int, count: int) -> list[AgentEvent]:
-    """`count` of a session's events, after the first `start`."""
-    sql = "SELECT id FROM events WHERE session = :key ORDER BY ts, id LIMIT :count OFFSET :start"
-    ids = [number for (number,) in tx.all(sql, key=session, count=count, start=start)]
-    return payloads.as_events(payloads.pick(tx, session, ids))
-
-
-def position(tx: Transaction, session: int, event: int) -> int:
-    """How many of the session's events come before this one."""
-    sql = (
-        "SELECT COUNT(*) FROM events it JOIN events v ON v.session = it.session"
-        " AND (v.ts < it.ts OR v.ts = it.ts AND v.id < it.id)"
-        " WHERE it.id = :event AND it.session = :session"
-    )
-    return int(tx.all(sql, event=event, session=session)[0][0])
+def among(tx: Transaction, session: int, ids: Collection[int]) -> list[int]:
+    """Those of the ids that are this session's events."""
+    sql = "SELECT id FROM events WHERE session = :key AND id IN :ids"
+    found = (tx.all(sql, key=session, ids=list(chunk)) for chunk in chunks(sorted(ids)))
+    return [number for rows in found for (number,) in rows]

@@ -1,23 +1,27 @@
 """One session's page: its trace beside its evaluation."""
 
+import hashlib
 from collections.abc import Iterator
+from typing import Any
 
 from ...db import Transaction
-from ...store import events, sessions
+from ...dispatch import health
+from ...store import metadata, sessions
+from ...store.filters import Filter
+from ...store.reports.usage import Tally, usage
 from ...store.sessions import Snapshot
-from ...text import listing, plural
+from ...text import plural
 from ...times import format_span, format_time
-from ...trace.conversation import turns_of, unread_in
-from ...web.messages import Response
-from ...wire import AgentEvent
+from ...web.messages import Response, json_response
 from .. import api
 from ..context import Context
 from . import layout, parts
 from .markup import Markup, h, join, url
 from .panel import panel
-from .timeline import timeline
+from .trace_view import WITH_SCORES, WITHOUT_SCORES, trace_view
+from .usage_charts import dollars
 
-EVENTS_PER_PAGE = 250
+_MOST_METADATA_UNFOLDED = 8
 
 
 def page(context: Context) -> Response:
@@ -26,40 +30,45 @@ def page(context: Context) -> Response:
     with context.db.read() as tx:
         session = sessions.find(tx, context.org, session_id)
         evaluation = panel(context, tx, session)
-        if can_read:
-            shown = trace(context, tx, session)
-        else:
-            shown = parts.empty("The trace is hidden", "Sign in with a key that has events:read.")
-    _, agent_id, environment, started_at, ended_at = session.header
-    length = (
-        "not ended"
-        if ended_at is None
-        else ended_at > started_at and format_span(ended_at - started_at)
-    )
-    facts = (
-        h.a(agent_id, href=url("/", agent=agent_id)),
-        h.a(environment, href=url("/", env=environment)),
-        join(parts.moment(format_time(started_at), seconds=True), " UTC"),
-        length,
-        plural(session.event_count, "event"),
-    )
+        watched = {
+            "data_source": url("/session/state", id=session_id),
+            "data_state": _state(tx, session, evaluation),
+        }
+        aside = h.aside(
+            h.section(evaluation, id="panel", class_="card", aria_live="polite", **watched),
+            can_read and _metadata(tx, session),
+            id="beside",
+        )
+        facts = _facts(context, tx, session)
+        shown = h.div(trace_view(context, tx, session, WITH_SCORES), class_="trace")
     heading = h.div(
-        h.div(
-            h.h1(session_id, class_="id"), h.ul((h.li(it) for it in facts if it), class_="facts")
-        ),
+        h.div(h.h1(session_id, class_="id"), facts),
         can_read and h.a("Export", href=url("/session/export", id=session_id), class_="button"),
         class_="heading",
+        id="title",
     )
-    source = url("/session/panel", id=session_id)
-    aside = h.aside(evaluation, id="panel", class_="card", data_source=source, aria_live="polite")
-    body = h.div(aside, h.div(shown, class_="trace"), class_="split")
+    body = h.div(aside, shown, class_="split", id="session")
     return layout.page(context, "/", session_id, heading, body, live=True)
 
 
-def panel_alone(context: Context) -> Response:
+def trace(context: Context, tx: Transaction, session: Snapshot) -> Markup:
+    """What happened in the session, with nothing about scores. Any page may show it."""
+    shown = trace_view(context, tx, session, WITHOUT_SCORES)
+    return h.div(_facts(context, tx, session), shown, class_="trace")
+
+
+def trace_alone(context: Context) -> Response:
+    session_id = context.query.one("id")
+    with context.db.read() as tx:
+        shown = trace(context, tx, sessions.find(tx, context.org, session_id))
+    return layout.page(context, "/", session_id, h.h1(session_id, class_="id"), shown)
+
+
+def state(context: Context) -> Response:
+    """An open page asks for this, and loads itself again when it differs from its own."""
     with context.db.read() as tx:
         session = sessions.find(tx, context.org, context.query.one("id"))
-        return layout.html_response(panel(context, tx, session))
+        return json_response({"state": _state(tx, session, panel(context, tx, session))})
 
 
 def export(context: Context) -> Response:
@@ -72,47 +81,64 @@ def evaluate(context: Context) -> Response:
     return layout.redirect(url("/session", id=session_id))
 
 
-def trace(context: Context, tx: Transaction, session: Snapshot) -> Markup:
-    """What happened in the session, with nothing about scores. Any page may show it."""
-    if not session.event_count:
-        return parts.empty("No events", "Events sent with this session's id will appear here.")
-    last = (session.event_count - 1) // EVENTS_PER_PAGE + 1
-    number = context.query.number("page", 1, last)
-    if context.query.one("event"):
-        before = events.position(tx, session.key, context.query.number("event", 1))
-        number = before // EVENTS_PER_PAGE + 1
-    start = (number - 1) * EVENTS_PER_PAGE
-    loaded = events.timeline(tx, session.key, start, 2 * EVENTS_PER_PAGE)
-    gaps = _gaps(session, loaded)
-    steps = timeline(session.header, loaded, EVENTS_PER_PAGE, continued=start > 0)
-    end = min(start + EVENTS_PER_PAGE, session.event_count)
+def _state(tx: Transaction, session: Snapshot, evaluation: Markup) -> str:
+    shown = (session, evaluation, health.why_stalled(tx, session.org))
+    return hashlib.sha256(ascii(shown).encode()).hexdigest()[:16]
 
-    def link(to: int) -> str | None:
-        exists = 1 <= to <= last and to != number
-        return url("/session", id=session.header.session_id, page=to) if exists else None
 
-    pager = parts.pager(
-        ("First", link(1)),
-        ("Earlier", link(number - 1)),
-        ("Later", link(number + 1)),
-        ("Last", link(last)),
-        note=f"Events {start + 1:,} to {end:,} of {session.event_count:,}",
+def _facts(context: Context, tx: Transaction, session: Snapshot) -> Markup:
+    _, agent_id, environment, started_at, ended_at = session.header
+    length = (
+        "not ended"
+        if ended_at is None
+        else ended_at > started_at and format_span(ended_at - started_at)
     )
-    return join(gaps, pager, parts.card("Trace", steps), pager)
+    facts = (
+        h.a(agent_id, href=url("/", agent=agent_id)),
+        h.a(environment, href=url("/", env=environment)),
+        join(parts.moment(format_time(started_at), seconds=True), " UTC"),
+        length,
+        plural(session.event_count, "event"),
+        *(_spent(context, tx, session) if "events:read" in context.caller.permissions else ()),
+    )
+    return h.ul((h.li(it) for it in facts if it), class_="facts")
 
 
-def _gaps(session: Snapshot, loaded: list[AgentEvent]) -> Iterator[Markup]:
-    """What the trace cannot show, and the scorers could not see."""
-    turns = turns_of(loaded, session.header.agent_id)
-    if unread := unread_in(loaded, turns):
-        advice = "Scorers that need these parts give no score"
-        yield h.p(f"Not understood: {listing(unread)}. {advice}.", class_="notice bad")
-    has_calls = any(event.event_type == "model_response" for event in loaded)
-    if has_calls and not any(turn.text or turn.calls for _, _, turn in turns):
-        yield h.p(
-            "No messages were recorded, so scorers that need text or arguments do not apply. "
-            "Switch on content capture in the agent's instrumentation. For most, set ",
-            h.code("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"),
-            "; docs/connecting.md has the setting for each framework.",
-            class_="notice",
-        )
+def _spent(context: Context, tx: Transaction, session: Snapshot) -> Iterator[Any]:
+    """From the report that Metrics shows."""
+    found = usage(tx, Filter(session.org, [session.header.session_id]), context.prices)
+    if not found:
+        return
+    models, tools, total = found.of("model"), found.of("tool"), Tally()
+    total.add(models)
+    total.add(tools)
+    yield models.count and plural(models.count, "model call")
+    yield tools.count and plural(tools.count, "tool call")
+    used = {
+        "in": models.input_tokens,
+        "cached": models.cache_read_tokens,
+        "out": models.output_tokens,
+    }
+    tokens = ", ".join(f"{count:,} {way}" for way, count in used.items() if count is not None)
+    yield tokens and f"tokens {tokens}"
+    if total.cost is not None:
+        yield dollars(total.cost) + f" + {total.unpriced:,} unpriced" * (total.unpriced > 0)
+    else:
+        yield tokens and "unpriced"
+
+
+def _metadata(tx: Transaction, session: Snapshot) -> Markup | None:
+    """What can be filtered by. The first step of the trace has all of it."""
+    fields = metadata.of_sessions(tx, [session.key])[session.key]
+    listed = (
+        (h.dt(name), h.dd(it.strip() and h.a(it, href=url("/", meta=f"{name}={it}"), dir="auto")))
+        for name, it in fields.items()
+    )
+    fold = h.details(
+        h.summary(f"Metadata ({len(fields)})"),
+        h.dl(listed),
+        open=len(fields) <= _MOST_METADATA_UNFOLDED,
+        class_="card metadata",
+        id="metadata",
+    )
+    return fold if fields else None
