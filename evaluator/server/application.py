@@ -7,6 +7,7 @@ from contextlib import suppress
 from ..db import Database, DatabaseError
 from ..settings import Settings
 from ..store.filters import FilterError
+from ..store.labels import BadLabel
 from ..store.refresh import catch_up
 from ..store.sessions import NoSuchSession
 from ..web.messages import HttpError, Response
@@ -25,6 +26,7 @@ from .pages import (
     metrics,
     organizations,
     queue,
+    review,
     session,
     sessions,
     sign_in,
@@ -35,6 +37,7 @@ log = logging.getLogger(__name__)
 
 ADD, EVENTS = ("events:add",), ("events:read",)
 RESULTS, TRIGGER = ("evaluations:read",), ("evaluations:trigger",)
+LABEL = ("labels:add",)
 OPEN = None
 
 
@@ -95,6 +98,8 @@ _PAGES = _router(
     ("POST", "/session/evaluate", session.evaluate, TRIGGER),
     ("GET", "/evaluations", evaluations.page, RESULTS),
     ("GET", "/compare", compare.page, RESULTS),
+    ("GET", "/review", review.page, LABEL),
+    ("POST", "/review", review.answer, LABEL),
     ("GET", "/usage", metrics.page, EVENTS),
     ("GET", "/alerts", alerts.page, RESULTS),
     ("GET", "/queue", queue.page, RESULTS),
@@ -142,8 +147,8 @@ class Operator:
 def _as_http_error(error: Exception) -> HttpError:
     if isinstance(error, HttpError):
         return error
-    if isinstance(error, (FilterError, NoSuchSession)):
-        return HttpError(400 if isinstance(error, FilterError) else 404, str(error))
+    if isinstance(error, (FilterError, BadLabel, NoSuchSession)):
+        return HttpError(404 if isinstance(error, NoSuchSession) else 400, str(error))
     if isinstance(error, DatabaseError):
         log.error("a request failed: %s", error)
         message = "the database is unavailable or full; the server's log says why"

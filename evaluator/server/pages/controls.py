@@ -39,8 +39,8 @@ _FIELDS = [
     for it in FIELDS
     if it.page
 ]
-_LABELS = {"key": "Score", "at": "Split at (UTC)", "between": "Or between"}
-_PAGING = ("cursor", "page")
+_LABELS = {"key": "Score", "name": "Label to give", "at": "Split at (UTC)", "between": "Or between"}
+_PAGING = ("cursor", "page", "turn")
 _MAX_OPTIONS = 200
 _MAX_SUGGESTIONS = 5000
 _MAX_ID_PART = 256

@@ -17,6 +17,7 @@ _SECTIONS = (
     ("/", "Sessions", "evaluations:read"),
     ("/evaluations", "Evaluations", "evaluations:read"),
     ("/compare", "Compare", "evaluations:read"),
+    ("/review", "Review", "labels:add"),
     ("/usage", "Metrics", "events:read"),
     ("/alerts", "Alerts", "evaluations:read"),
     ("/queue", "Queue", "evaluations:read"),
@@ -32,12 +33,14 @@ def _asset(name: str) -> tuple[Markup, str]:
 
 _STYLE, _STYLE_HASH = _asset("style.css")
 _SCRIPT, _SCRIPT_HASH = _asset("live.js")
+REVIEW_SCRIPT, _REVIEW_HASH = _asset("review.js")
 _HEADERS = (
     ("Content-Type", "text/html; charset=utf-8"),
     (
         "Content-Security-Policy",
-        f"default-src 'none'; style-src {_STYLE_HASH}; script-src {_SCRIPT_HASH}; img-src data:; "
-        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+        f"default-src 'none'; style-src {_STYLE_HASH}; script-src {_SCRIPT_HASH} {_REVIEW_HASH}; "
+        "img-src data:; connect-src 'self'; form-action 'self'; "
+        "base-uri 'none'; frame-ancestors 'none'",
     ),
     ("Referrer-Policy", "same-origin"),
 )
