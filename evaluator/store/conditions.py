@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 
 from ..db import Transaction
+from .filter_values import LabelTest
 from .filters import Filter, ScoreRange
 from .where import Where, any_row
 
@@ -79,6 +80,18 @@ def _metadata(tx: Transaction, where: Where, wanted: Filter) -> None:
     for name, values in wanted.metadata.items():
         test = f"x.name = {where.bind(name)} AND x.value IN {where.bind(list(values))}"
         of_sessions(tx, where, "metadata", test)
+
+
+def _labels(tx: Transaction, where: Where, wanted: Filter) -> None:
+    for name, tests in wanted.labels.items():
+        either = " OR ".join(f"({_label_test(where, name, it)})" for it in tests)
+        of_sessions(tx, where, "labels", f"({either})")
+
+
+def _label_test(where: Where, name: str, test: LabelTest) -> str:
+    kind = None if test.is_pass_fail is None else int(test.is_pass_fail)
+    tests = {"name =": name, "is_pass_fail =": kind, "value >=": test.low, "value <=": test.high}
+    return " AND ".join(f"x.{sql} {where.bind(it)}" for sql, it in tests.items() if it is not None)
 
 
 def _errors(tx: Transaction, where: Where, wanted: Filter) -> None:
@@ -208,6 +221,7 @@ CONDITIONS: dict[str, dict[str, Condition]] = {
     "session_environments": _header("environment", "session_environments"),
     "metadata": _on(_BY_SESSION, _metadata),
     "errors": _on(_BY_SESSION, _errors),
+    "labels": _on(_BY_SESSION, _labels),
     "keys": _on(_BY_SESSION, _found),
     "statuses": {SESSIONS: _latest_status, EVALUATIONS: _status, JOBS: _job_status},
     "scores": {SESSIONS: _latest_scores, EVALUATIONS: _scores},

@@ -25,6 +25,14 @@ class ScoreRange(NamedTuple):
     high: float | None
 
 
+class LabelTest(NamedTuple):
+    """A pass is 1 and a fail is 0. With nothing set, any label will do."""
+
+    is_pass_fail: bool | None = None
+    low: float | None = None
+    high: float | None = None
+
+
 def require_value(name: str, values: Iterable[str]) -> None:
     """An unset shell variable must not select everything."""
     if any(not value.replace(",", "").strip() for value in values):
@@ -96,6 +104,31 @@ def parse_metadata(values: Sequence[str], name: str) -> dict[str, list[str]]:
         require_value(f"{name} {shorten(key, 60)!r}", [value])
         accepted.setdefault(storable(key), []).append(normalized(value))
     return accepted
+
+
+def parse_labels(values: Sequence[str], name: str) -> dict[str, list[LabelTest]]:
+    """NAME or NAME=VALUE, as the tests of which one must hold under each name."""
+    if len(values) > MAX_PAIRS:
+        raise FilterError(f"{name} can be given at most {MAX_PAIRS} times")
+    accepted: dict[str, list[LabelTest]] = {}
+    for text in values:
+        key, equals, value = map(str.strip, text.partition("="))
+        test = _label_test(value.lower()) if equals else LabelTest()
+        if not key or test is None:
+            forms = "NAME, NAME=pass, NAME=fail, NAME=NUMBER or NAME=MIN..MAX, from low to high"
+            raise FilterError(f"{name} {shorten(text, 60)!r}: expected {forms}")
+        accepted.setdefault(storable(key), []).append(test)
+    return accepted
+
+
+def _label_test(value: str) -> LabelTest | None:
+    if value in ("pass", "fail"):
+        return LabelTest(True, float(value == "pass"), float(value == "pass"))
+    try:
+        _, low, high = score_range(f"_:{value}" if ".." in value else f"_:{value}..{value}")
+    except FilterError:
+        return None
+    return LabelTest(False, low, high) if value and ":" not in value else None
 
 
 def parse_text(values: Sequence[str], name: str) -> str:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from . import filter_values as values
-from .filter_values import FilterError, ScoreRange
+from .filter_values import FilterError, LabelTest, ScoreRange
 
 __all__ = ["FIELDS", "STATUSES", "Field", "Filter", "FilterError", "Page", "ScoreRange", "read"]
 
@@ -33,6 +33,7 @@ class Filter:
     metadata: Mapping[str, Sequence[str]] = field(default_factory=dict)
     errors: Sequence[str] = ()  # The labels of groups of errors.
     id_part: str = ""  # The pages look for this where no session has the id that was typed.
+    labels: Mapping[str, Sequence[LabelTest]] = field(default_factory=dict)
     text: str = ""
     keys: Sequence[int] | None = None  # The sessions that a search for `text` found.
 
@@ -107,6 +108,8 @@ FIELDS = (
           "Text", "WORDS", "in messages, tool calls or errors, in any letter case", _EVENTS),
     Field("errors", values.parse_whole_names, "--error", "error", "error",
           "Error", "'NAME: GROUP'", "a call failed so, as the Metrics page spells it", _EVENTS),
+    Field("labels", values.parse_labels, "--label", "label", "label",
+          "Label", "NAME[=VALUE]", "someone gave it; VALUE is pass, fail or MIN..MAX", _RESULTS),
     Field("session_ids", values.parse_names, "--session-id", "session_id", "id",
           "Session id", "ID"),
     Field("statuses", _statuses, "--status", "status", "status",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..db import Transaction, chunks
@@ -9,12 +10,12 @@ from ..ingest.redacting import configured_redactor
 from ..text import shorten, storable
 from ..times import format_time
 from .conditions import SESSIONS
-from .filters import Filter
+from .filter_values import LabelTest
+from .filters import Filter, Page
 from .redaction_key import key_in
 from .results import Json
 from .selection import matching
-from .sessions import NoSuchSession
-from .where import distinct
+from .where import Where, distinct
 
 MAX_NAME = 100
 MAX_AUTHOR = 300
@@ -27,7 +28,7 @@ _COLUMNS = (
 _PUT = """
 INSERT INTO labels
     (org, session, name, author, value, is_pass_fail, note, given_at, is_random, drawn_from)
-VALUES (:org, :key, :name, :author, :value, :is_pass_fail, :note, :now, :is_random, :drawn_from)
+VALUES (:org, :session, :name, :author, :value, :is_pass_fail, :note, :now, :is_random, :drawn_from)
 ON CONFLICT (session, name, author) DO UPDATE SET
     value = excluded.value, is_pass_fail = excluded.is_pass_fail, note = excluded.note,
     given_at = excluded.given_at,
@@ -82,30 +83,49 @@ def put_all(tx: Transaction, org: str, name: str, opinions: Sequence[Opinion]) -
     name, redactor = checked_name(name), configured_redactor(key_in(tx))
     rows = [
         {
+            **it._asdict(),
             "org": org,
-            "key": it.session,
             "name": name,
-            "author": _checked_text(it.author, "author", MAX_AUTHOR),
-            "value": _checked_value(it.value),
+            "value": float(it.value),
             "is_pass_fail": int(isinstance(it.value, bool)),
-            "note": storable(redactor.text(_checked_note(it.note or ""))) or None,
+            "note": it.note and storable(redactor.text(it.note)),
             "now": tx.now,
             "is_random": int(it.is_random),
-            "drawn_from": it.drawn_from,
         }
-        for it in opinions
+        for it in map(checked, opinions)
     ]
     # The lock keeps a label from landing on a session that is being erased.
     sql = "SELECT id FROM sessions WHERE org = :org AND id IN :keys ORDER BY id {locked}"
     for keys in chunks(sorted({it.session for it in opinions})):
         if len(tx.all(sql, org=org, keys=keys)) < len(keys):
-            raise NoSuchSession("the session has just been deleted")
+            raise BadLabel("the session has just been deleted")
     tx.run_each(_PUT, rows)
 
 
 def remove(tx: Transaction, session_key: int, name: str, author: str) -> bool:
     sql = "DELETE FROM labels WHERE session = :key AND name = :name AND author = :author"
     return tx.run(sql, key=session_key, name=_stored(name), author=_stored(author)) > 0
+
+
+def move(tx: Transaction, old_key: int, new_key: int) -> None:
+    """For a session that has become part of another. That one was not drawn, and its own stand."""
+    tx.run(
+        "UPDATE labels SET session = :new, is_random = 0 WHERE session = :old AND NOT EXISTS"
+        " (SELECT 1 FROM labels x"
+        " WHERE x.session = :new AND x.name = labels.name AND x.author = labels.author)",
+        old=old_key,
+        new=new_key,
+    )
+
+
+def labelled(tx: Transaction, org: str, session_ids: Sequence[str]) -> set[str]:
+    sql = f"SELECT s.session_id FROM {_JOINED} WHERE s.org = :org AND s.session_id IN :ids"
+    return {it for ids in chunks(session_ids) for (it,) in tx.all(sql, org=org, ids=ids)}
+
+
+def session_keys(tx: Transaction, org: str, session_ids: Sequence[str]) -> dict[str, int]:
+    sql = "SELECT session_id, id FROM sessions WHERE org = :org AND session_id IN :ids"
+    return dict(row for ids in chunks(session_ids) for row in tx.all(sql, org=org, ids=ids))
 
 
 def names(tx: Transaction, org: str) -> list[str]:
@@ -117,9 +137,25 @@ def of_session(tx: Transaction, session_key: int) -> list[Json]:
     return [_as_json(*row) for row in tx.all(sql, key=session_key)]
 
 
+def one(tx: Transaction, session_key: int, name: str, author: str) -> Json:
+    test = "b.session = :key AND b.name = :name AND b.author = :author"
+    sql = f"SELECT {_COLUMNS} FROM {_JOINED} WHERE {test}"
+    (row,) = tx.all(sql, key=session_key, name=_stored(name), author=_stored(author))
+    return _as_json(*row)
+
+
+def listing(
+    tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None, name: str = ""
+) -> Page[Json]:
+    """The labels on the sessions that the filter selects, newest first."""
+    select = f"{_COLUMNS} FROM {_JOINED}"
+    page = _matching(tx, wanted, name).page(tx, select, "given_at", limit, cursor)
+    return Page([_as_json(*row) for row in page.rows], page.next_cursor)
+
+
 def selected(tx: Transaction, wanted: Filter, name: str) -> list[Label]:
     """The labels of this name on the sessions that the filter selects, oldest first."""
-    where = matching(tx, SESSIONS, wanted).add("b.org = :org AND b.name = ?", _stored(name))
+    where = _matching(tx, wanted, name).add("b.name = ?", _stored(name))
     columns = (
         "b.session, s.session_id, b.author, b.value, b.is_pass_fail, b.is_random, b.drawn_from"
     )
@@ -132,6 +168,20 @@ def selected(tx: Transaction, wanted: Filter, name: str) -> list[Label]:
     ]
 
 
+def spelled(value: bool | float) -> str:
+    return "pass" if value is True else "fail" if value is False else f"{value:.15g}"
+
+
+def checked(opinion: Opinion) -> Opinion:
+    note = (opinion.note or "").strip()
+    if len(note) > MAX_NOTE:
+        raise BadLabel(f"note: expected at most {MAX_NOTE:,} characters")
+    if abs(opinion.value) > 1e15 or math.isnan(opinion.value):
+        raise BadLabel("value: expected a number between -1e15 and 1e15")
+    author = _checked_text(opinion.author, "author", MAX_AUTHOR)
+    return opinion._replace(author=author, note=note or None)
+
+
 def checked_name(name: str) -> str:
     """A filter reads what follows an equals sign as a value, so a name cannot hold one."""
     if "=" in name:
@@ -139,22 +189,18 @@ def checked_name(name: str) -> str:
     return _checked_text(name, "name", MAX_NAME)
 
 
+def _matching(tx: Transaction, wanted: Filter, name: str) -> Where:
+    if wanted.text and name:  # Only the labelled sessions need to be searched.
+        wanted = replace(wanted, labels={_stored(name): [LabelTest()], **wanted.labels})
+    sessions, where = matching(tx, SESSIONS, wanted), Where("b", wanted.org)
+    where.parameters |= sessions.parameters
+    return where.add(str(sessions)).any_of("name", [_stored(name)] if name else [])
+
+
 def _checked_text(text: str, part: str, most: int) -> str:
     if not 0 < len(_stored(text)) <= most:
         raise BadLabel(f"{part}: expected 1 to {most} characters")
     return _stored(text)
-
-
-def _checked_note(note: str) -> str:
-    if len(note) > MAX_NOTE:
-        raise BadLabel(f"note: expected at most {MAX_NOTE:,} characters")
-    return note.strip()
-
-
-def _checked_value(value: float) -> float:
-    if abs(value) > 1e15 or math.isnan(value):
-        raise BadLabel("value: expected a number between -1e15 and 1e15")
-    return float(value)
 
 
 def _stored(text: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...db import DatabaseError, Transaction
-from ...store import metadata, sessions
+from ...store import labels, metadata, sessions
 from ...store.filter_values import parse_names, parse_whole_names
 from ...store.filters import FIELDS, STATUSES, Field, Filter
 from ...web.messages import HttpError, Response
@@ -30,7 +30,7 @@ _CHOICES = {
     "current": {"": "Included", "true": "Left out"},
 }
 _TAGS = {"agent": "agent_id", "env": "environment"}
-_HINTS = {"TIME": "YYYY-MM-DD", "NAME=VALUE": "name=value"}
+_HINTS = {"TIME": "YYYY-MM-DD", "NAME=VALUE": "name=value", "NAME[=VALUE]": "name=fail"}
 # These get a control only once the URL has them, to keep the bar short.
 _SELDOM = ("current", "error", "score", "scored_since", "scored_from", "scored_to")
 # A menu gives one whole name, so a comma in it does not make a list.
@@ -171,6 +171,12 @@ def _controls(context: Context, tx: Transaction, it: Field) -> Iterator[Markup]:
             for value in metadata.common_values(tx, context.org, key)
         )
         yield h.datalist((h.option(value=pair) for pair in pairs), id=offered)
+    if name == "label":
+        names, offered = labels.names(tx, context.org)[:_MAX_METADATA_NAMES], "label-filters"
+        if not (names or values):
+            return
+        tests = (key + test for key in names for test in ("", "=pass", "=fail"))
+        yield h.datalist((h.option(value=test) for test in tests), id=offered)
     for number, value in enumerate(values or [""]):
         key = f"{name}-{number}" if number else name
         if options:
