@@ -14,7 +14,7 @@ from ..times import LATEST, SECOND, from_micros
 from ..trace.events import Bundle, Event
 from ..trace.running_summary import by_time
 from ..wire import AgentEvent
-from . import changes, figures, payloads, traces
+from . import changes, figures, labels, payloads, traces
 from .changes import Change
 from .payloads import Record
 from .removal import remove_sessions
@@ -71,18 +71,22 @@ def catch_up(
 
 def step(tx: Transaction, org: str, due: int, loaded: traces.Loaded) -> int:
     """Refresh one transaction's worth of what is due. Returns how many events that added."""
-    if affected := traces.assign(tx, org, due, _STEP_SESSIONS, loaded):
+    moves = traces.assign(tx, org, due, _STEP_SESSIONS, loaded)
+    if affected := {name for move in moves for name in move if name}:
         sql = "SELECT session_id, size FROM sessions WHERE org = :org AND session_id IN :names"
         sizes: dict[str, int] = dict(tx.all(sql, org=org, names=list(affected)))
         mark(tx, org, [(name, sizes.get(name, 0)) for name in sorted(affected)])
-    names, room = [], _STEP_BYTES
+    # Labels can only follow a trace if both of its sessions are rebuilt together.
+    moved = {old: new for old, new in moves if old and new and old != new}
+    heirs = {old: moved[old] for old in labels.labelled(tx, org, list(moved))}
+    names, room = sorted({*heirs, *heirs.values()}), _STEP_BYTES
     for name, size in tx.all(
         "SELECT session_id, size FROM stale_sessions WHERE org = :org AND due_at <= :due"
         f" ORDER BY due_at LIMIT {2 * _STEP_SESSIONS}",
         org=org,
         due=due,
     ):
-        if room > 0:
+        if room > 0 and name not in heirs and name not in heirs.values():
             names.append(name)
             room -= size
     if not names:
@@ -91,7 +95,7 @@ def step(tx: Transaction, org: str, due: int, loaded: traces.Loaded) -> int:
     tx.run(sql, org=org, names=names)
     spans = traces.spans_of(tx, org, names, loaded)
     bundles = {name: read_session(name, its) for name, its in spans.items()}
-    return _rebuild(tx, org, changes.begin(tx, org, names), bundles)
+    return _rebuild(tx, org, changes.begin(tx, org, names), bundles, heirs)
 
 
 def _delay(size: int) -> int:
@@ -107,7 +111,13 @@ def _is_behind(tx: Transaction, org: str, due: int) -> bool:
     return any(tx.all(sql.format(table), org=org, due=due) for table in _QUEUES)
 
 
-def _rebuild(tx: Transaction, org: str, sessions: list[Change], bundles: dict[str, Bundle]) -> int:
+def _rebuild(
+    tx: Transaction,
+    org: str,
+    sessions: list[Change],
+    bundles: dict[str, Bundle],
+    heirs: dict[str, str],
+) -> int:
     stored = payloads.load(tx, {it.key: it.generation for it in sessions if it.key})
     sql = "SELECT DISTINCT session FROM events WHERE session IN :keys AND from_spans = 1"
     had_spans = {key for (key,) in tx.all(sql, keys=list(stored))}
@@ -122,8 +132,12 @@ def _rebuild(tx: Transaction, org: str, sessions: list[Change], bundles: dict[st
         elif change.key or change.fresh:
             kept.append((change, records))
             changed += [change] * is_changed
-    remove_sessions(tx, org, emptied)
     changes.save(tx, org, changed, from_spans=True)
+    keys = {change.name: change.key for change in sessions}
+    for old, new in heirs.items():
+        if keys[old] in emptied and keys[new]:
+            labels.move(tx, keys[old], keys[new])
+    remove_sessions(tx, org, emptied)
     for change, records in kept:
         payloads.replace(tx, change.key, change.generation, records + change.records())
     figures.remove(tx, list(stored))

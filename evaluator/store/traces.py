@@ -44,8 +44,10 @@ def add(tx: Transaction, org: str, arrived: Mapping[str, list[Span]], keys: "arr
     return loaded
 
 
-def assign(tx: Transaction, org: str, due: int, most: int, loaded: Loaded) -> set[str]:
-    """Give the traces that have new spans their sessions. Returns the sessions affected."""
+def assign(
+    tx: Transaction, org: str, due: int, most: int, loaded: Loaded
+) -> list[tuple[str | None, str | None]]:
+    """Give the traces that have new spans their sessions. Returns each one's old and new."""
     rows = tx.all(
         "SELECT id, session_id, span_count FROM traces WHERE org = :org AND due_at <= :due"
         f" ORDER BY due_at LIMIT {most:d}",
@@ -53,23 +55,23 @@ def assign(tx: Transaction, org: str, due: int, most: int, loaded: Loaded) -> se
         due=due,
     )
     if not rows:
-        return set()
+        return []
     _load(tx, [key for key, _, _ in rows], loaded)
-    affected, updates = set(), []
+    moves, updates = [], []
     for key, before, stored in rows:
         spans = loaded[key]
         if len(spans) < stored:  # Some were sent twice.
             tx.run("DELETE FROM spans WHERE trace = :key", key=key)
             tx.insert("spans", "trace, position, data", [(key, 0, pack_spans(spans))])
         name = session_of(spans)
-        affected |= {before, name}
+        moves.append((before, name))
         updates.append({"key": key, "name": name, "count": len(spans)})
     sql = "UPDATE traces SET session_id = :name, span_count = :count, due_at = NULL WHERE id = :key"
     tx.run_each(sql, updates)
     _drop_erased(tx, org, {it["key"]: it["name"] for it in updates if it["name"]}, loaded)
     stale = "session_id IS NULL AND due_at IS NULL AND arrived_at < :old"
     remove(tx, f"org = :org AND {stale}", org=org, old=tx.now - _KEEP_WITHOUT_SESSION)
-    return {name for name in affected if name is not None}
+    return moves
 
 
 def spans_of(
