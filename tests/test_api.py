@@ -35,6 +35,7 @@ ROUTES = {
     "GET /v1/evaluations/score_keys": "evaluations:read",
     "GET /v1/evaluations/environments": "evaluations:read",
     "POST /v1/sessions/mine/re-evaluate": "evaluations:trigger",
+    "GET /v1/labels": "evaluations:read",
     "GET /v1/evaluation-jobs": "evaluations:read",
     "GET /metrics": "evaluations:read",
 }

@@ -13,7 +13,7 @@ from ..store.sessions import NoSuchSession
 from ..web.messages import HttpError, Response
 from ..web.routing import Router
 from ..web.wsgi import Environ, StartResponse, WsgiRequest
-from . import alert_routes, api, event_routes, prometheus, uploads
+from . import alert_routes, api, event_routes, label_routes, prometheus, uploads
 from .access import Access
 from .connecting import welcome
 from .context import Context
@@ -23,6 +23,7 @@ from .pages import (
     controls,
     evaluations,
     event,
+    label_control,
     metrics,
     organizations,
     queue,
@@ -73,6 +74,8 @@ _API = _router(
     ("GET", "/v1/sessions/*/export", api.export, EVENTS),
     ("POST", "/v1/sessions/*/re-evaluate", api.re_evaluate, TRIGGER),
     ("GET", "/v1/sessions/*/evaluation-history", api.history, RESULTS),
+    ("POST", "/v1/sessions/*/labels", label_routes.add_label, LABEL),
+    ("GET", "/v1/labels", label_routes.list_labels, RESULTS),
     ("GET", "/v1/evaluations", api.list_evaluations, RESULTS),
     ("GET", "/v1/evaluations/aggregate", api.aggregate_evaluations, RESULTS),
     ("GET", "/v1/evaluations/score_keys", api.score_keys, RESULTS),
@@ -96,6 +99,8 @@ _PAGES = _router(
     ("GET", "/session/event", event.page, EVENTS),
     ("GET", "/session/export", session.export, EVENTS),
     ("POST", "/session/evaluate", session.evaluate, TRIGGER),
+    ("POST", "/session/labels", label_control.give, LABEL),
+    ("POST", "/session/labels/remove", label_control.remove, LABEL),
     ("GET", "/evaluations", evaluations.page, RESULTS),
     ("GET", "/compare", compare.page, RESULTS),
     ("GET", "/review", review.page, LABEL),
