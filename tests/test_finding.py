@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from evaluator.store import keys, where
+from evaluator.store import keys, labels, where
 from evaluator.store.reports import aggregate, scores
 from evaluator.times import DAY, HOUR, SECOND, format_time
 
@@ -27,6 +27,7 @@ NAMES = {
     "meta": ("--meta", "meta", "meta"),
     "text": ("--text", "text", "text"),
     "error": ("--error", "error", "error"),
+    "label": ("--label", "label", "label"),
     "id": ("--session-id", "session_id", "id"),
     "status": ("--status", "status", "status"),
     "score": ("--score", "score_filters", "score"),
@@ -51,6 +52,20 @@ class Run:
     def fault(self):
         return ("stuck", "lost", None)[int(self.name[1:]) % 3]
 
+    @property
+    def opinions(self):
+        return [[], [True], [False], [True, False], [1], [4, False], [2.5]][int(self.name[1:]) % 7]
+
+    def has_label(self, test):
+        numbers = [it for it in self.opinions if not isinstance(it, bool)]
+        return {
+            "ok": self.opinions,
+            "ok=pass": any(it is True for it in self.opinions),
+            "ok=fail": any(it is False for it in self.opinions),
+            "ok=1": 1 in numbers,
+            "ok=..2.5": any(it <= 2.5 for it in numbers),
+        }[test]
+
     def passes(self, field, values, older=False):
         quality = self.last_quality if older else self.quality
         if field == "meta":
@@ -65,6 +80,7 @@ class Run:
             "env": lambda: self.env in values,
             "text": lambda: first.lower() in self.said.lower(),
             "error": lambda: f"pay: row N, {self.fault}" in values,
+            "label": lambda: any(map(self.has_label, values)),
             "id": lambda: self.name in values,
             "status": lambda: status in values,
             "score": lambda: quality is not None and quality <= float(first[10:]),
@@ -116,6 +132,11 @@ def runs(db):
     score(SCORED + DAY)
     add(range(40, 45))
     put(db, late)
+    with db.write() as tx:
+        for name, key in labels.session_keys(tx, "default", list(made)).items():
+            labels.put(tx, "default", key, "another", True, "a")
+            for author, value in zip("ab", made[name].opinions, strict=False):
+                labels.put(tx, "default", key, "ok", value, author)
     return list(made.values())
 
 
@@ -129,6 +150,7 @@ def random_filter(rng):
         "meta": rng.sample(pairs, rng.randint(1, 3)),
         "text": [rng.choice(["REFUND", "возврат-денег", "0% f", "e"])],
         "error": rng.sample(["pay: row N, stuck", "pay: row N, lost", "pay: row N"], 2),
+        "label": rng.sample(["ok", "ok=pass", "ok=fail", "ok=1", "ok=..2.5"], rng.randint(1, 2)),
         "id": [f"s{n}" for n in rng.sample(range(50), 25)],
         "status": rng.sample(["done", "error"], rng.randint(1, 2)),
         "score": [f"quality:..{rng.choice([0.5, 0.75])}"],
@@ -179,6 +201,10 @@ def test_every_way_in_selects_the_same_sessions(runs, location, cli, call, plan,
         assert ids(cli("sessions", "--json", *flags).json["sessions"]) == names, wanted
         assert ids(map(json.loads, cli("export", *flags).out.splitlines())) == names
         assert listed("sessions", api) == sorted(it.name for it in chosen)
+        given = sorted(it.name for it in chosen for _ in it.opinions)
+        assert listed("labels", f"{api}&name=ok") == given
+        given = sorted(it.name for it in runs if it.name in names for _ in it.opinions)
+        assert ids(cli("labels", "--name=ok", "--json", *flags).json["labels"]) == given
         links = re.findall(r'href="/session\?id=(\w+)"', call(f"/?{pages}").text)
         assert sorted(links) == names
         assert count(call(f"/usage?{pages}").text, r"Sessions +(\d+)") == len(names)

@@ -30,6 +30,7 @@ COMMANDS = {
     "export": "print a session as the evaluator gets it",
     "jobs": "list the work that is waiting",
     "alerts": "list alerts with their causes, or test the webhook",
+    "labels": "list people's labels, or import them from a file",
     "agreement": "measure a score against pass/fail labels",
     "compare": "find whether scores changed, and in which sessions",
     "keys": "create, list and revoke API keys",

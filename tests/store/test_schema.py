@@ -97,3 +97,11 @@ def test_old_text_is_not_redacted(old, location, cli):
 def test_old_sessions_can_be_found(old, location, cli, flag):
     found = cli("sessions", flag, "--json", "--db", location).json["sessions"]
     assert [row["session_id"] for row in found] == ["late"]
+
+
+def test_only_keys_with_every_permission_gain_the_right_to_label(old, location):
+    full = old("keys", "create", "full").strip()
+    narrow = old("keys", "create", "narrow", "--permission=events:add").strip()
+    with open_store(location).read() as tx:
+        found = [keys.find(tx, it.encode(), None).permissions for it in (full, narrow)]
+    assert found == [set(keys.PERMISSIONS), {"events:add"}]
