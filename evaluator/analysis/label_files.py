@@ -41,7 +41,6 @@ class Written(NamedTuple):
     value: bool | float
     author: str  # Empty if the file does not say.
     note: str
-    is_random: bool
 
 
 def decoded(data: bytes, name: str) -> str:
@@ -77,9 +76,8 @@ def read_opinions(text: str, name: str, label_name: str, author: str | None) -> 
     found: dict[tuple[str, str], Written] = {}
     for it in entries:
         value = _exported_value(it, name) if it.is_exported else _pass_or_fail(it, name)
-        is_random = it.is_exported and bool(_label(it.text("israndom")))
         by = author or it.text("author")
-        written = Written(it.line, it.session_id, value, by, it.text("note"), is_random)
+        written = Written(it.line, it.session_id, value, by, it.text("note"))
         if found.setdefault((it.session_id, by), written).value != value:
             raise ValueError(f"{name}:{it.line}: {it.session_id!r} has another label further up")
     return list(found.values())

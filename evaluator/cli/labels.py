@@ -111,8 +111,8 @@ def _import(arguments: Arguments) -> None:
             raise Failure(f"{org} has none of the sessions in {path}: {listing(unknown)}")
         opinions = []
         for it in written:
-            author, is_random = it.author or _IMPORTER, arguments.random or it.is_random
-            opinion = Opinion(keys.get(it.session_id, 0), author, it.value, it.note, is_random)
+            key, author = keys.get(it.session_id, 0), it.author or _IMPORTER
+            opinion = Opinion(key, author, it.value, it.note, arguments.random)
             try:
                 labels.checked(opinion)
             except BadLabel as error:

@@ -110,8 +110,8 @@ def remove(tx: Transaction, session_key: int, name: str, author: str) -> bool:
 def move(tx: Transaction, old_key: int, new_key: int) -> None:
     """For a session that has become part of another. That one was not drawn, and its own stand."""
     tx.run(
-        "UPDATE labels SET session = :new, is_random = 0 WHERE session = :old AND NOT EXISTS"
-        " (SELECT 1 FROM labels x"
+        "UPDATE labels SET session = :new, is_random = 0, drawn_from = NULL"
+        " WHERE session = :old AND NOT EXISTS (SELECT 1 FROM labels x"
         " WHERE x.session = :new AND x.name = labels.name AND x.author = labels.author)",
         old=old_key,
         new=new_key,

@@ -56,9 +56,10 @@ def test_csv_is_inert_and_comes_back_the_same(db, cli, load):
 
     def listed(org):
         rows = cli("labels", "--json", "--org", org).json["labels"]
-        return sorted(str(row | {"given_at": None}) for row in rows)
+        return sorted(str(row | {"given_at": None, "is_random": None}) for row in rows)
 
     assert listed("copy") == listed("default")
+    assert "True" in text and "True" not in cli("labels", "--csv", "--org=copy").out
     assert "it has ok, tone" in load(text, name="other", status=2).err
 
 
