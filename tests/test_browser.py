@@ -8,7 +8,9 @@ import pytest
 from evaluator.store import open_store
 
 from .support.data import ended, line, put
-from .support.processes import EXAMPLES, serving
+from .support.nginx import certify, nginx
+from .support.operator import results
+from .support.processes import EXAMPLES, free_port, hosted, serving, wait_for
 from .support.stubs import Stub
 
 pytestmark = pytest.mark.browser
@@ -19,9 +21,15 @@ COMPARE = "/compare?agent=support-bot&at=2026-12-07"
 PAGES = ["/", COMPARE, "/evaluations", "/usage", "/queue", "/session?id=research-1005"]
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    path = tmp_path_factory.mktemp("site") / "site.db"
+@pytest.fixture(
+    scope="module", params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]
+)
+def site(request, tmp_path_factory):
+    """A server on each kind of database in turn, whose evaluator is reached over HTTP."""
+    if request.param == "sqlite":
+        path = tmp_path_factory.mktemp("site") / "site.db"
+    else:
+        path = request.getfixturevalue("cluster").new_database()
     db = open_store(path)
     for session_id in IDS:
         named = {"agent": MARKUP, "environment": MARKUP}
@@ -60,6 +68,7 @@ def site(tmp_path_factory):
         with serving(EXAMPLES, "--db", path, env=env) as server:
             server.evaluator, server.db = stub, db
             yield server
+    db.close()
 
 
 @pytest.fixture
@@ -152,6 +161,60 @@ def test_phone_width_both_themes_and_the_keyboard(page):
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     page.wait_for_url("**/evaluations")
+
+
+def test_a_heading_sorts_and_the_filtered_score_is_on_the_screen(page, site):
+    name = "0f8fad5b-d9cb-469f-a165-70867728950e"
+    put(site.db, ended(name, goal="A long request. " * 30))
+    wait_for(lambda: results(site.db, session_ids=[name]))
+    page.reload()
+    page.get_by_role("link", name="quality", exact=True).click()
+    page.wait_for_url("**sort=lowest**")
+    cells = page.locator("tbody td:nth-child(5)")
+    values = [float(it) for it in cells.locator("b").all_inner_texts()]
+    assert values == sorted(values) and len(set(values)) > 1
+    assert page.get_by_role("link", name=name).is_visible()
+    assert cells.first.evaluate("it => it.getBoundingClientRect().right") < 1280 - 24
+
+
+def test_forms_work_behind_nginx_with_tls(location, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    front, back = free_port(), free_port()
+    env = {
+        "EVALUATOR_ADMIN_KEY": "key",
+        "EVALUATOR_SETTLE_SECS": 0,
+        "EVALUATOR_TOKEN": "token",
+        "EVALUATOR_ENDPOINT": f"https://127.0.0.1:{back}",
+        "EVALUATOR_CA_FILE": certify(tmp_path),
+    }
+    inner, address = free_port(), f"https://127.0.0.1:{front}"
+    with (
+        hosted("waitress", "evaluator:app", env=env) as rules,
+        nginx(tmp_path, front, inner, back, rules.port),
+        serving(EXAMPLES, "--db", location, env=env, port=inner),
+        sync_playwright() as playwright,
+    ):
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        tab = browser.new_page(ignore_https_errors=True)  # Chromium does not know the test's CA.
+        sign_in(tab, f"{address}/?id=ops-export")
+        assert tab.url == f"{address}/?id=ops-export"
+        assert [(it["secure"], it["httpOnly"]) for it in tab.context.cookies()] == [(True, True)]
+
+        tab.get_by_label("Max").fill("1")
+        tab.get_by_role("button", name="Apply").click()
+        assert "Choose the score" in tab.get_by_role("alert").inner_text()
+        assert tab.get_by_label("Max").input_value() == "1"
+        tab.get_by_label("Max").clear()
+        tab.get_by_role("button", name="Apply").click()
+
+        tab.get_by_role("link", name="ops-export").click()
+        tab.locator("#panel .verdict").first.wait_for()
+        tab.get_by_role("button", name="Run evaluation").click()
+        tab.get_by_text("Earlier results (1)").wait_for()
+        tab.get_by_role("button", name="Sign out").click()
+        tab.wait_for_url(f"{address}/sign-in")
+        assert tab.context.cookies() == []
 
 
 def sign_in(tab, address):

@@ -5,12 +5,12 @@ import shutil
 import sys
 
 import pytest
-import trustme
 
 from evaluator import __version__
 from evaluator.web.client import HttpClient
 
 from .support.data import ended, ndjson
+from .support.nginx import certify, nginx
 from .support.processes import (
     EVALUATOR,
     EXAMPLES,
@@ -18,7 +18,6 @@ from .support.processes import (
     Process,
     free_port,
     hosted,
-    listening,
     run,
     serving,
     wait_for,
@@ -112,11 +111,7 @@ def test_the_systemd_unit(tmp_path):
 
 
 def test_two_dispatchers_on_postgresql_behind_nginx_with_a_private_ca(tmp_path, cluster):
-    authority, ca_file = trustme.CA(), tmp_path / "ca.pem"
-    authority.cert_pem.write_to_path(ca_file)
-    issued = authority.issue_cert("127.0.0.1")
-    issued.cert_chain_pems[0].write_to_path(tmp_path / "server.pem")
-    issued.private_key_pem.write_to_path(tmp_path / "server.key")
+    ca_file = certify(tmp_path)
     front, back = free_port(), free_port()
     env = {
         **CLEAN,
@@ -128,31 +123,15 @@ def test_two_dispatchers_on_postgresql_behind_nginx_with_a_private_ca(tmp_path, 
     with (
         hosted("waitress", "evaluator.server:app", env=env) as api,
         hosted("waitress", "evaluator:app", env=env) as rules,
+        nginx(tmp_path, front, api.port, back, rules.port),
+        Process([*EVALUATOR, "dispatch"], env),
+        Process([*EVALUATOR, "dispatch"], env),
     ):
-        site = (DEPLOY / "nginx.conf").read_text()
-        for written, here in (
-            ("/etc/evaluator", tmp_path),
-            ("listen 443", f"listen 127.0.0.1:{front}"),
-            ("listen 8443", f"listen 127.0.0.1:{back}"),
-            (":8400;", f":{api.port};"),
-            (":8080;", f":{rules.port};"),
-        ):
-            site = site.replace(written, str(here))
-        spools = "".join(
-            f"{it}_temp_path {it};" for it in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        run(*EVALUATOR, "check", env=env)
+        url = f"https://127.0.0.1:{front}"
+        client = HttpClient(url, "key", timeout=30, ca_file=ca_file)
+        client.request(
+            "POST", "/v1/events", ndjson(it for n in range(200) for it in ended(f"a/{n}"))
         )
-        main = "daemon off; master_process off; pid pid; events {}"
-        (tmp_path / "nginx.conf").write_text(f"{main} http {{ access_log off; {spools}\n{site}}}")
-        with (
-            listening(["nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"], back),
-            Process([*EVALUATOR, "dispatch"], env),
-            Process([*EVALUATOR, "dispatch"], env),
-        ):
-            run(*EVALUATOR, "check", env=env)
-            url = f"https://127.0.0.1:{front}"
-            client = HttpClient(url, "key", timeout=30, ca_file=ca_file)
-            client.request(
-                "POST", "/v1/events", ndjson(it for n in range(200) for it in ended(f"a/{n}"))
-            )
-            wait_for(lambda: total(url, ca_file=ca_file) == 200)
-            assert client.request("GET", "/v1/sessions/a%2F7/export").status == 200
+        wait_for(lambda: total(url, ca_file=ca_file) == 200)
+        assert client.request("GET", "/v1/sessions/a%2F7/export").status == 200

@@ -105,8 +105,8 @@ def hosted(server, app, *flags, port=None, env=None, cwd=ROOT):
     return listening([sys.executable, *command, *flags, last], port, env, cwd)
 
 
-def serving(*arguments, env=None, cwd=ROOT, program=EVALUATOR):
-    port = free_port()
+def serving(*arguments, env=None, cwd=ROOT, program=EVALUATOR, port=None):
+    port = port or free_port()
     return listening([*program, "serve", "--port", port, *arguments], port, env, cwd)
 
 
