@@ -214,8 +214,6 @@ CREATE TABLE labels (
 );
 CREATE INDEX labels_by_name ON labels (org, name, session);
 CREATE INDEX labels_by_time ON labels (org, given_at, id);
-UPDATE api_keys SET permissions = permissions || ',labels:add'
-    WHERE permissions = 'evaluations:read,evaluations:trigger,events:add,events:read';
 
 -- Each time that Review put a session before someone.
 CREATE TABLE turns (
@@ -318,8 +316,16 @@ def _find_failures(tx: Transaction) -> None:
                 tx.insert("failures", "evaluation, key, org", [(after, key, org) for key in errors])
 
 
+def _allow_labels(tx: Transaction) -> None:
+    """A key that had every permission gains the new one."""
+    every = "evaluations:read,evaluations:trigger,events:add,events:read"
+    sql = "UPDATE api_keys SET permissions = :new WHERE permissions = :old"
+    tx.run(sql, old=every, new=f"{every},labels:add")
+
+
 STEP = (
     _TABLES,
+    _allow_labels,
     create_key,
     _find_failures,
     _pack_events,
