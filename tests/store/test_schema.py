@@ -19,6 +19,12 @@ LATE = [
     line("late", "tool_result", 0.4, tool_name="ledger", output={"isError": True}),
     *ended("late", tier=1),
 ]
+BROKEN = """
+from evaluator import Evaluator
+
+app = Evaluator()
+app.evaluator(lambda request: {"status": "error", "error": "no"})
+"""
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +71,15 @@ def test_old_sessions_gain_the_corrected_figures(old, location):
     with open_store(location).read() as tx:
         ledger = usage(tx, Filter("other"), {}).by("name", "tool")["ledger"]
     assert (ledger.count, ledger.errors) == (1, 1)
+
+
+def test_scores_that_a_failure_hid_are_found_again(old, location, cli, release):
+    (release / "broken.py").write_text(BROKEN)
+    old("dispatch", "--drain", "--app=broken:app", check=False)
+    (row,) = cli(
+        "sessions", "--status=error", "--score=completion:..", "--json", "--db", location
+    ).json["sessions"]
+    assert (row["session_id"], row["older_evaluation"]["scores"]["completion"]) == ("late", 1)
 
 
 SLOW_UPGRADE = """
