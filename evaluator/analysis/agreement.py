@@ -1,9 +1,12 @@
 """How well a score agrees with pass/fail labels."""
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+THRESHOLD = 0.5
 
 
 @dataclass(frozen=True)
@@ -11,6 +14,15 @@ class Disagreement:
     session_id: str
     score: float
     label: bool
+
+
+@dataclass(frozen=True)
+class BestThreshold:
+    """The one with the highest kappa. It is fitted to the labels, so its figures flatter it."""
+
+    threshold: float
+    accuracy: float
+    kappa: float
 
 
 @dataclass(frozen=True)
@@ -25,35 +37,77 @@ class Agreement:
     auc: float | None
     confusion: dict[str, int]
     disagreements: list[Disagreement]
+    best_threshold: BestThreshold | None
+
+
+class _Confusion(NamedTuple):
+    true_positive: int
+    false_positive: int
+    false_negative: int
+    true_negative: int
+
+    def accuracy(self) -> float:
+        return (self.true_positive + self.true_negative) / sum(self)
+
+    def kappa(self) -> float | None:
+        tp, fp, fn, tn = self
+        by_chance = (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)
+        return 2 * (tp * tn - fp * fn) / by_chance if by_chance else None
+
+
+def rule(key: str, threshold: float, lower_is_better: bool) -> str:
+    """What predicts a pass, with every digit that the threshold needs."""
+    return f"{key} {'<=' if lower_is_better else '>='} {str(threshold).removesuffix('.0')}"
 
 
 def agreement(
-    scores: Mapping[str, float], labels: Mapping[str, bool], threshold: float
+    scores: Mapping[str, float],
+    labels: Mapping[str, bool],
+    threshold: float,
+    lower_is_better: bool = False,
 ) -> Agreement:
-    """A score at or above `threshold` predicts a pass. At least one session must have both."""
-    pairs = {name: (scores[name], label) for name, label in labels.items() if name in scores}
-    cells = Counter((score >= threshold, label) for score, label in pairs.values())
-    tp, fp, fn, tn = (cells[said, label] for said in (True, False) for label in (True, False))
-    by_chance = (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)
-    passed = [score for score, label in pairs.values() if label]
-    failed = sorted(score for score, label in pairs.values() if not label)
-    wins = sum(bisect_left(failed, score) + bisect_right(failed, score) for score in passed) / 2
+    """A score at `threshold` or better predicts a pass. At least one session must have both."""
+    sign = -1 if lower_is_better else 1
+    merits = {name: sign * scores[name] for name in labels if name in scores}
+    passed = sorted(merit for name, merit in merits.items() if labels[name])
+    failed = sorted(merit for name, merit in merits.items() if not labels[name])
+    wins = sum(bisect_left(failed, merit) + bisect_right(failed, merit) for merit in passed) / 2
+    cells = _confusion(passed, failed, sign * threshold)
     return Agreement(
         labelled=len(labels),
-        scored=len(pairs),
-        coverage=len(pairs) / len(labels),
-        accuracy=(tp + tn) / len(pairs),
-        kappa=2 * (tp * tn - fp * fn) / by_chance if by_chance else None,
+        scored=len(merits),
+        coverage=len(merits) / len(labels),
+        accuracy=cells.accuracy(),
+        kappa=cells.kappa(),
         auc=wins / (len(passed) * len(failed)) if passed and failed else None,
-        confusion={
-            "true_positive": tp,
-            "false_positive": fp,
-            "false_negative": fn,
-            "true_negative": tn,
-        },
+        confusion=cells._asdict(),
         disagreements=[
-            Disagreement(name, score, label)
-            for name, (score, label) in pairs.items()
-            if (score >= threshold) != label
+            Disagreement(name, scores[name], labels[name])
+            for name, merit in merits.items()
+            if (merit >= sign * threshold) != labels[name]
         ],
+        best_threshold=_best_threshold(passed, failed, sign),
     )
+
+
+def _confusion(passed: list[float], failed: list[float], threshold: float) -> _Confusion:
+    """Both lists are sorted."""
+    missed, caught = bisect_left(passed, threshold), bisect_left(failed, threshold)
+    return _Confusion(len(passed) - missed, len(failed) - caught, missed, caught)
+
+
+def _best_threshold(passed: list[float], failed: list[float], sign: int) -> BestThreshold | None:
+    """None if no threshold does better than chance."""
+    kappa, gap = 0.0, None
+    for below, at in pairwise(sorted({*passed, *failed})):
+        found = _confusion(passed, failed, at).kappa() or 0
+        if found > kappa:
+            kappa, gap = found, (below, at)
+    if gap is None:
+        return None
+    below, at = gap
+    # Any number in the gap divides the labels alike, so a short one is chosen.
+    short = (round(it, digits) for digits in range(16) for it in (below / 2 + at / 2, at))
+    threshold = next((it for it in short if below < it <= at), at)
+    accuracy = _confusion(passed, failed, at).accuracy()
+    return BestThreshold(sign * threshold + 0.0, accuracy, kappa)
