@@ -31,7 +31,7 @@ COMMANDS = {
     "jobs": "list the work that is waiting",
     "alerts": "list alerts with their causes, or test the webhook",
     "labels": "list people's labels, or import them from a file",
-    "agreement": "measure a score against pass/fail labels",
+    "agreement": "measure a score against labels, and estimate the pass rate",
     "compare": "find whether scores changed, and in which sessions",
     "keys": "create, list and revoke API keys",
     "delete": "erase sessions for good, by id or by filter",

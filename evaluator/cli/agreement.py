@@ -1,71 +1,183 @@
-"""`agreement`: how well a score agrees with labels."""
+"""`agreement`: how well a score agrees with labels, and the true pass rate."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 
-from ..analysis.agreement import Agreement, agreement
+from ..analysis.agreement import THRESHOLD, Agreement, agreement, rule
+from ..analysis.assessment import COMBINED, FITTED, Assessment, Question
 from ..analysis.comparison import count_failures
 from ..analysis.label_files import read_labels
-from ..text import format_score
-from . import command, saved_results, terminal
+from ..settings import Settings
+from ..store import labels
+from ..store.evaluations import score_keys
+from ..store.reports.agreement import assess_stored
+from ..store.results import Json
+from ..text import format_score, listing, plural
+from . import command, listings, saved_results, terminal
 from .command import Arguments, Failure, Parser, UsageError
-from .terminal import BOLD
+from .terminal import BOLD, DIM
 
 
 def define(parser: Parser) -> None:
-    parser.add_argument("results", metavar="RESULTS", help=saved_results.HELP)
+    parser.add_argument("results", metavar="RESULTS", nargs="?", help=saved_results.HELP)
     parser.add_argument(
-        "labels", metavar="LABELS", help="CSV or JSON Lines of session_id and label"
+        "labels", metavar="LABELS", nargs="?", help="CSV or JSON Lines of session_id and label"
     )
     parser.add_argument("--score", required=True, metavar="KEY")
     parser.add_argument(
         "--threshold",
         metavar="T",
         type=command.finite,
-        default=0.5,
-        help="a score of T or more predicts a pass (default: %(default)s)",
+        default=THRESHOLD,
+        help="a score of T or better predicts a pass (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--lower-is-better",
+        metavar="KEY",
+        action="append",
+        default=[],
+        help="a key whose low scores predict a pass",
     )
     command.add_json_option(parser)
-    command.runs(parser, report_agreement, "agreement results.json labels.csv --score helpful")
+    stored = parser.add_argument_group("stored results and labels, in place of files")
+    stored.add_argument("--label", metavar="NAME", help="the name of the labels")
+    stored.add_argument(
+        "--pass-mark", metavar="N", type=command.finite, help="a label of N or more is a pass"
+    )
+    listings.add_filters(parser, without=["--score", "--label"])
+    command.add_store_options(parser)
+    command.runs(
+        parser,
+        report_agreement,
+        "agreement --score helpful --label correct --since 7d",
+        "agreement results.json labels.csv --score helpful",
+    )
 
 
 def report_agreement(arguments: Arguments) -> None:
-    run, key = saved_results.read_run(arguments.results), arguments.score
-    saved_results.require_keys([key], run)
-    written = saved_results.read_bytes(arguments.labels)
-    try:
-        labels = read_labels(written.decode(json.detect_encoding(written)), arguments.labels)
-    except UnicodeError:
-        raise UsageError(f"{arguments.labels}: not UTF-8; save it as CSV UTF-8") from None
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    key = arguments.score
+    turned = {*arguments.lower_is_better, *Settings.read("lower_is_better").lower_is_better}
+    question = Question(
+        key, arguments.label, arguments.threshold, key in turned, arguments.pass_mark
+    )
+    (_from_files if arguments.label is None else _from_store)(arguments, question)
+
+
+def _from_files(arguments: Arguments, question: Question) -> None:
+    if arguments.labels is None:
+        raise UsageError("give two files, or --label NAME for stored results and labels")
+    if arguments.pass_mark is not None or listings.has_filters(arguments):
+        raise UsageError("filters and --pass-mark are for stored labels: give --label NAME")
+    run, key = saved_results.read_run(arguments.results), question.key
+    saved_results.require_keys([key, *arguments.lower_is_better], run)
+    given = _read_label_file(arguments.labels)
     scores = {name: it.scores[key] for name, it in run.items() if key in it.scores}
-    failed = count_failures({name: run[name] for name in labels if name in run}, [key])[key]
-    if scores.keys().isdisjoint(labels):
+    failed = count_failures({name: run[name] for name in given if name in run}, [key])[key]
+    if scores.keys().isdisjoint(given):
         if failed:
             raise Failure(f"no labelled session has a {key} score: it failed on {failed:,} of them")
         raise Failure(
             f"no labelled session has a {key} score: the labels have ids such as "
-            f"{next(iter(labels))!r}, and the results such as {next(iter(scores or run))!r}"
+            f"{next(iter(given))!r}, and the results such as {next(iter(scores or run))!r}"
         )
-    found = agreement(scores, labels, arguments.threshold)
+    found = agreement(scores, given, question.threshold, question.lower_is_better)
     if arguments.json:
-        terminal.print_json(
-            {"score": key, "threshold": arguments.threshold, "failed": failed, **asdict(found)}
-        )
+        terminal.print_json(_as_json(question, failed) | asdict(found))
     else:
-        _print_agreement(found, failed, f"{key} >= {arguments.threshold:g}")
+        _print_agreement(question, found, failed)
 
 
-def _print_agreement(found: Agreement, failed: int, rule: str) -> None:
-    terminal.say((rule, BOLD), " against the labels")
-    terminal.say(
-        f"coverage  {found.coverage:.1%} ({found.scored:,} of {found.labelled:,} labelled)"
+def _read_label_file(path: str) -> dict[str, bool]:
+    written = saved_results.read_bytes(path)
+    try:
+        return read_labels(written.decode(json.detect_encoding(written)), path)
+    except UnicodeError:
+        raise UsageError(f"{path}: not UTF-8; save it as CSV UTF-8") from None
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _from_store(arguments: Arguments, question: Question) -> None:
+    if arguments.results is not None:
+        raise UsageError("--label is for stored results and labels, and takes no files")
+    wanted = listings.read_filter(arguments)
+    with command.store(arguments).read() as tx:
+        keys, names = score_keys(tx, wanted.org), labels.names(tx, wanted.org)
+        for key in sorted({question.key, *arguments.lower_is_better} - set(keys)):
+            raise UsageError(command.no_such_key(key, keys))
+        if question.label not in names:
+            raise UsageError(
+                f"no label is named {question.label!r} (there are: {listing(names) or 'none'})"
+            )
+        found = assess_stored(tx, wanted, question)
+    if not found.labelled:
+        raise Failure(f"no session that the filters select has a {question.label!r} label")
+    if arguments.json:
+        terminal.print_json(_as_json(question, found.failed) | _stored_json(question, found))
+    else:
+        _print_assessment(question, found)
+
+
+def _as_json(question: Question, failed: int) -> Json:
+    return {
+        "score": question.key,
+        "threshold": question.threshold,
+        "lower_is_better": question.lower_is_better,
+        "failed": failed,
+    }
+
+
+def _stored_json(question: Question, found: Assessment) -> Json:
+    figures = asdict(found)
+    agreed = figures.pop("agreement") or dict.fromkeys(it.name for it in fields(Agreement))
+    return {
+        "label": question.label,
+        "pass_mark": question.pass_mark,
+        **agreed,
+        **figures,
+        "labelled": agreed["labelled"] or found.labelled,
+        "labels_needed": found.labels_needed,
+    }
+
+
+def _print_assessment(question: Question, found: Assessment) -> None:
+    if found.agreement:
+        _print_agreement(question, found.agreement, found.failed)
+    elif found.needs_pass_mark:
+        terminal.say("The labels are numbers. For accuracy and a pass rate, give --pass-mark N.")
+    else:
+        terminal.say(found.why_no_agreement())
+    terminal.say()
+    if found.correlation is not None:
+        _print_figure("Spearman", f"{found.correlation:.3f}", "Between score and mean label.")
+    alpha = found.people.alpha
+    shown = "alpha undefined" if alpha is None else f"alpha {alpha:.3f}"
+    _print_figure("people", shown, found.about_people())
+    if found.needs_pass_mark:
+        return
+    if found.people.unanimous < found.people.shared:
+        _print_figure("tied", plural(found.tied, "session"), COMBINED)
+    shown = "unknown"
+    if it := found.estimate:
+        shown = f"{it.rate:.1%} (95% interval {it.low:.1%} to {it.high:.1%})"
+    _print_figure("pass rate", shown, found.about_estimate())
+    for caution in found.cautions:
+        _print_figure("caution", caution)
+
+
+def _print_agreement(question: Question, found: Agreement, failed: int) -> None:
+    key, turned = question.key, question.lower_is_better
+    terminal.say((rule(key, question.threshold, turned), BOLD), " against the labels")
+    _print_figure(
+        "coverage", f"{found.coverage:.1%} ({found.scored:,} of {found.labelled:,} labelled)"
     )
-    terminal.say(f"failed    {failed:,} of {found.labelled:,} labelled")
+    _print_figure("failed", f"{failed:,} of {found.labelled:,} labelled")
     for name, value in (("accuracy", found.accuracy), ("kappa", found.kappa), ("AUC", found.auc)):
         shown = "undefined: the labels are all alike" if value is None else f"{value:.3f}"
-        terminal.say(f"{name:<10}{shown}")
+        _print_figure(name, shown)
+    if best := found.best_threshold:
+        figures = f"accuracy {best.accuracy:.3f}, kappa {best.kappa:.3f}"
+        _print_figure("best", f"{rule(key, best.threshold, turned)}: {figures}", FITTED)
     tp, fp, fn, tn = (f"{count:,}" for count in found.confusion.values())
     terminal.say()
     matrix = [["scored pass", tp, fp], ["scored fail", fn, tn]]
@@ -77,3 +189,9 @@ def _print_agreement(found: Agreement, failed: int, rule: str) -> None:
         ]
         terminal.say()
         terminal.table(["disagrees", "score", "label"], rows, right=[1])
+
+
+def _print_figure(name: str, shown: str, note: str = "") -> None:
+    terminal.say(f"{name:<10}{shown}")
+    if note:
+        terminal.say((f"{'':<10}{note}", DIM))

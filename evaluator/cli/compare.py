@@ -37,7 +37,7 @@ def define(parser: Parser) -> None:
         "--between", metavar="NAME=A,B", help="two values of environment, version or metadata"
     )
     stored.add_argument("--pair-by", metavar="NAME", help="the metadata that names a task")
-    listings.add_filters(parser, without="--score")
+    listings.add_filters(parser, without=["--score"])
     command.add_store_options(parser)
     parser.description = (
         f"{parser.description}\nExits 1 for a regression, a rise in scorer failures or a "

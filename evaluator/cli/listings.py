@@ -1,6 +1,6 @@
 """The filter and paging options that listings share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from ..db import Database, Transaction
@@ -16,11 +16,11 @@ Query = Callable[[Transaction, Filter, int, str | None], Page[Json]]
 _FLAGS = [it for it in filters.FIELDS if it.flag]
 
 
-def add_filters(parser: Parser, *, without: str = "") -> None:
-    """`without` is a flag that means something else to this command."""
+def add_filters(parser: Parser, *, without: Collection[str] = ()) -> None:
+    """`without` are flags that mean something else to this command."""
     group = parser.add_argument_group("filters", "All apply. A comma list of names means any of.")
     for it in _FLAGS:
-        if it.flag == without:
+        if it.flag in without:
             parser.set_defaults(**{it.flag: None})
         elif it.metavar:
             group.add_argument(
