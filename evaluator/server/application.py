@@ -18,6 +18,7 @@ from .access import Access
 from .connecting import welcome
 from .context import Context
 from .pages import (
+    agreement,
     alerts,
     compare,
     controls,
@@ -105,6 +106,7 @@ _PAGES = _router(
     ("GET", "/compare", compare.page, RESULTS),
     ("GET", "/review", review.page, LABEL),
     ("POST", "/review", review.answer, LABEL),
+    ("GET", "/agreement", agreement.page, RESULTS),
     ("GET", "/usage", metrics.page, EVENTS),
     ("GET", "/alerts", alerts.page, RESULTS),
     ("GET", "/queue", queue.page, RESULTS),

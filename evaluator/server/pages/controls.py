@@ -48,11 +48,15 @@ _MAX_METADATA_NAMES = 30
 
 
 def read_filter(context: Context, *more: str) -> Filter:
-    """`more` are the page's own parameters."""
+    """`more` are the page's own parameters. They hide any filter of the same name."""
     query, context.own_parameters = context.query, more
     query.allow(*(it.page for it in _FIELDS), *more)
-    wanted = context.read_filter((it, it.page, query.all(it.page)) for it in _FIELDS)
+    wanted = context.read_filter((it, it.page, query.all(it.page)) for it in _fields(context))
     return _with_typed_id(context, replace(wanted, latest=True))
+
+
+def _fields(context: Context) -> list[Field]:
+    return [it for it in _FIELDS if it.page not in (context.own_parameters or ())]
 
 
 def _with_typed_id(context: Context, wanted: Filter) -> Filter:
@@ -143,7 +147,7 @@ def field(context: Context, label: str, name: str, **attributes: Any) -> Markup:
 def filter_bar(context: Context, tx: Transaction, *more: Markup) -> Markup:
     shown = (
         it
-        for it in _FIELDS
+        for it in _fields(context)
         if it.permission in ("", *context.caller.permissions)
         and (it.page not in _SELDOM or context.query.all(it.page))
     )

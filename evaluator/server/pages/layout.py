@@ -18,6 +18,7 @@ _SECTIONS = (
     ("/evaluations", "Evaluations", "evaluations:read"),
     ("/compare", "Compare", "evaluations:read"),
     ("/review", "Review", "labels:add"),
+    ("/agreement", "Agreement", "evaluations:read"),
     ("/usage", "Metrics", "events:read"),
     ("/alerts", "Alerts", "evaluations:read"),
     ("/queue", "Queue", "evaluations:read"),

@@ -1,0 +1,186 @@
+"""The Agreement page: how well a score agrees with people, and the true pass rate."""
+
+import math
+from typing import Any
+
+from ...analysis.agreement import THRESHOLD, Agreement, rule
+from ...analysis.assessment import COMBINED, FITTED, Assessment, Question
+from ...store import labels
+from ...store.evaluations import score_keys
+from ...store.reports.agreement import assess_stored
+from ...text import plural, storable
+from ...web.messages import HttpError, Response
+from ..context import Context
+from . import controls, layout, parts
+from .markup import Markup, h
+
+_PAGE_SIZE = 25
+_UNDEFINED = h.span("\N{EN DASH}", class_="faint", title="These labels do not define it")
+
+
+def page(context: Context) -> Response:
+    wanted = controls.read_filter(context, "key", "label", "threshold", "pass_mark", "page")
+    threshold, mark = _number(context, "threshold"), _number(context, "pass_mark")
+    content: Any = None
+    with context.db.read() as tx:
+        keys, names = score_keys(tx, context.org), labels.names(tx, context.org)
+        menus = []
+        if keys and names:
+            key = storable(context.query.one("key", keys[0]))
+            question = Question(
+                key,
+                storable(context.query.one("label", names[0])),
+                THRESHOLD if threshold is None else threshold,
+                key in context.settings.lower_is_better,
+                mark,
+            )
+            found = assess_stored(tx, wanted, question)
+            content = _report(context, question, found) if found.labelled else _no_labels(context)
+            menus = [
+                controls.select(context, "Score", "key", {it: it for it in keys}),
+                controls.select(context, "Label", "label", {it: it for it in names}),
+                _field(context, "Threshold", "threshold", THRESHOLD),
+            ]
+            if found.needs_pass_mark or mark is not None:
+                menus.append(_field(context, "Pass mark", "pass_mark"))
+        bar = bool(menus) and controls.filter_bar(context, tx, *menus)
+    content = content or parts.first_step(context) or (_no_scores if names else _no_labels)(context)
+    return layout.page(context, "/agreement", "Agreement", h.h1("Agreement"), bar, content)
+
+
+def _number(context: Context, name: str) -> float | None:
+    if not (text := context.query.one(name)):
+        return None
+    try:
+        if math.isfinite(number := float(text)):
+            return number
+    except ValueError:
+        pass
+    raise HttpError(400, f"{name}: expected a number such as 0.8")
+
+
+def _field(context: Context, label: str, name: str, hint: float | None = None) -> Markup:
+    return controls.field(context, label, name, type="number", step="any", placeholder=hint)
+
+
+def _no_scores(context: Context) -> Markup:
+    queue = h.a("the queue", href="/queue")
+    return parts.empty("No scores yet", "There are labels, but nothing is scored. See ", queue, ".")
+
+
+def _no_labels(context: Context) -> Markup:
+    advice = "Label some sessions in ", _review(context), " to see how far a score can be trusted."
+    return parts.empty("No labels here", advice)
+
+
+def _review(context: Context) -> Markup:
+    return h.a("Review", href="/review")
+
+
+def _report(context: Context, question: Question, found: Assessment) -> list[Any]:
+    if found.needs_pass_mark:
+        advice = "The labels are numbers. For accuracy and a pass rate, give a pass mark above."
+        return [h.p(advice, class_="notice"), _grid(_correlation(found), _people(found))]
+    overall = (
+        [h.p(f"About the pass rate: {it}", class_="notice") for it in found.cautions],
+        _grid(_pass_rate(context, found), _people(found), _correlation(found)),
+    )
+    if not (agreed := found.agreement):
+        return [h.p(found.why_no_agreement(), class_="notice"), overall]
+    return [
+        overall,
+        _tiles(question, agreed, found.failed),
+        _grid(_confusion(agreed), _best(context, question, agreed)),
+        _disagreements(context, agreed),
+    ]
+
+
+def _grid(*cards: Markup | None) -> Markup:
+    return h.div(cards, class_="grid three")
+
+
+def _shown(value: float | None) -> Any:
+    return _UNDEFINED if value is None else f"{value:.3f}"
+
+
+def _figure_card(title: str, figure: Any, beside: Any, *notes: Any) -> Markup:
+    headline = h.p(h.span(figure, class_="figure"), " ", h.span(beside, class_="faint"))
+    return parts.card(title, headline, (h.p(it, class_="faint") for it in notes if it))
+
+
+def _pass_rate(context: Context, found: Assessment) -> Markup:
+    title, note = "True pass rate", found.about_estimate()
+    if not (it := found.estimate):
+        return _figure_card(title, "Unknown", None, note, ("Open ", _review(context), "."))
+    interval = f"95% interval {it.low:.1%} to {it.high:.1%}"
+    how = "The labels correct the score's bias, and the scores narrow the interval."
+    return _figure_card(title, f"{it.rate:.1%}", interval, note, how)
+
+
+def _people(found: Assessment) -> Markup:
+    split = found.people.unanimous < found.people.shared and not found.needs_pass_mark
+    return _figure_card(
+        "People with each other",
+        _shown(found.people.alpha),
+        "Krippendorff's alpha",
+        found.about_people(),
+        split and f"They are tied on {plural(found.tied, 'session')}. {COMBINED}",
+    )
+
+
+def _correlation(found: Assessment) -> Markup | None:
+    if found.correlation is None:
+        return None
+    note = "Between a session's score and the mean of the numbers that people gave it."
+    return _figure_card("Rank correlation", _shown(found.correlation), "Spearman's", note)
+
+
+def _tiles(question: Question, found: Agreement, failed: int) -> Markup:
+    covered = f"{found.scored:,} of {found.labelled:,} labelled; the scorer failed on {failed:,}"
+    passes = rule(question.key, question.threshold, question.lower_is_better)
+    return parts.tiles(
+        ("Coverage", f"{found.coverage:.1%}", covered),
+        ("Accuracy", _shown(found.accuracy), h.p(f"A pass is {passes}")),
+        ("Kappa", _shown(found.kappa), "0 is chance, and 1 is perfect"),
+        ("AUC", _shown(found.auc), "0.5 is chance, at any threshold"),
+    )
+
+
+def _confusion(found: Agreement) -> Markup:
+    tp, fp, fn, tn = (f"{count:,}" for count in found.confusion.values())
+    rows = [["Pass", tp, fp], ["Fail", fn, tn]]
+    head = ["Scored", "Labelled pass", "Labelled fail"]
+    return parts.card("Score against label", parts.table(head, rows, (1, 2)))
+
+
+def _best(context: Context, question: Question, found: Agreement) -> Markup:
+    if not (best := found.best_threshold):
+        return _figure_card("Best threshold", _UNDEFINED, None, "None does better than chance.")
+    link = controls.same_page(context, threshold=best.threshold, page=None)
+    return _figure_card(
+        "Best threshold",
+        rule("", best.threshold, question.lower_is_better).strip(),
+        f"accuracy {best.accuracy:.3f}, kappa {best.kappa:.3f}",
+        (FITTED, best.threshold != question.threshold and (" ", h.a("Try it", href=link))),
+    )
+
+
+def _disagreements(context: Context, found: Agreement) -> Markup:
+    total, number = len(found.disagreements), context.query.number("page", 1)
+    end = number * _PAGE_SIZE
+    rows = [
+        [
+            parts.session_link(it.session_id),
+            parts.score_text(it.score),
+            h.span("pass", class_="badge good") if it.label else h.span("fail", class_="badge bad"),
+        ]
+        for it in found.disagreements[end - _PAGE_SIZE : end]
+    ]
+    return parts.card(
+        plural(total, "disagreement"),
+        bool(rows) and parts.table(["Session", "Score", "Label"], rows, (1, 2)),
+        parts.pager(
+            ("Previous", controls.same_page(context, page=number - 1) if number > 1 else None),
+            ("Next", controls.same_page(context, page=number + 1) if end < total else None),
+        ),
+    )
