@@ -43,10 +43,10 @@ class Vote(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """The sessions in question, in order of start. `by_results` if their results chose them."""
+    """The sessions in question, in order of start. `by_outcome` if how they went chose them."""
 
     session_ids: Sequence[str]
-    by_results: bool = False
+    by_outcome: bool = False
 
 
 @dataclass(frozen=True)
@@ -133,8 +133,8 @@ def assess(question: Question, selection: Selection, run: Run, votes: Sequence[V
 
 
 def _cautions(selection: Selection, sample: Collection[str]) -> Iterator[str]:
-    if selection.by_results:
-        yield "A filter chose these sessions by their results, so this is not the agent's rate."
+    if selection.by_outcome:
+        yield "A filter chose these sessions by how they went, so this is not the agent's rate."
     places = [n for n, name in enumerate(selection.session_ids) if name in sample]
     total, spanned = len(selection.session_ids), places[-1] - places[0] + 1
     if is_bunched(len(sample), spanned / total):

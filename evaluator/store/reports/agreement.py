@@ -12,7 +12,7 @@ from ..filters import Filter
 from ..review import is_sample_of
 from ..selection import matching, searched
 
-_ABOUT_RESULTS = {"statuses", "scores", "incomplete"}
+_OUTCOMES = {"statuses", "scores", "incomplete", "errors"}
 
 
 def assess_stored(tx: Transaction, wanted: Filter, question: Question) -> Assessment:
@@ -26,7 +26,7 @@ def assess_stored(tx: Transaction, wanted: Filter, question: Question) -> Assess
     sql = f"SELECT s.session_id FROM sessions s WHERE {where} ORDER BY s.started_at, s.id"
     selection = Selection(
         [name for (name,) in tx.all(sql, **where.parameters)],
-        by_results=not _ABOUT_RESULTS.isdisjoint(wanted.given()),
+        by_outcome=not _OUTCOMES.isdisjoint(wanted.given()),
     )
     return assess(question, selection, _results(tx, wanted, question.key), votes)
 
