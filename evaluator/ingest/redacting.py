@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any
 
 from ..jsontext import dumps
@@ -41,7 +42,8 @@ def redact_items(items: Iterable[Item], redactor: Redactor) -> Iterator[Item]:
 
 def redact_problems(report: Report) -> Report:
     """A `report` that does not pass on the secrets in the input that a problem quotes."""
-    return lambda problem: report(Problem(*map(configured_redactor().text, problem)))
+    redactor = cache(configured_redactor)
+    return lambda problem: report(Problem(*map(redactor().text, problem)))
 
 
 def _redact_event(event: Event, redactor: Redactor) -> None:
