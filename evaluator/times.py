@@ -43,7 +43,8 @@ def parse_time(text: str) -> datetime:
     """Read an RFC 3339 time as an aware datetime in UTC. No offset means UTC."""
     try:
         # The two spellings that emitters use skip the regular expression, at a fifth of the cost.
-        marks = text[4:20:3]
+        # Python 3.14 reads the hour 24, which RFC 3339 does not have.
+        marks = text[4:20:3] if text[11:13] != "24" else ""
         if marks == "--T::." and text[26:] in ("Z", "+00:00"):
             return _from_iso(text)
         if marks == "--T::Z" and len(text) == 20:
