@@ -47,8 +47,8 @@ def test_any_order_batching_and_replay_of_spans_gives_the_same_session(db):
         assert names(db, org) == ["chat"]
         assert without_ids(export(db, "chat", org)) == without_ids(at_once)
         with db.read() as tx:
-            totals = usage(tx, Filter(org), {}).by("kind", "model", "tool")
-        assert (totals["model"].count, totals["tool"].count) == (7, 5)
+            found = usage(tx, Filter(org), {})
+        assert [found.by("kind", kind)[kind].count for kind in ("model", "tool")] == [7, 5]
 
 
 def test_spans_sent_again_cause_no_new_evaluation(db):
