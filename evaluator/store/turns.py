@@ -20,11 +20,13 @@ from .selection import matching
 from .where import Where, any_row
 
 CLAIM_LASTS = 15 * MINUTE
-MAX_COUNTED = 10_000
+MAX_COUNTED = 1000
 _PROBES = 100
 
 _ID_RANGE = "SELECT (SELECT MIN(id) FROM sessions), (SELECT MAX(id) FROM sessions)"
 _LABELS = "SELECT 1 FROM labels b WHERE b.session = s.id AND b.name = :name"
+_LABELLED = "SELECT b.session FROM labels b WHERE b.org = :org AND b.name = :name"
+_SKIPS = "SELECT session FROM turns WHERE review = :review AND answer = 'skip'"
 _TURNS = "SELECT 1 FROM turns t WHERE t.session = s.id AND t.name = :name"
 _SKIPPED = f"{_TURNS} AND t.reviewer = :reviewer AND t.answer = 'skip'"
 _CLAIMED = f"{_TURNS} AND t.reviewer <> :reviewer AND t.claimed_until > :now"
@@ -114,11 +116,10 @@ def answer(tx: Transaction, review: Review, turn: Turn, given: str, note: str) -
 
 
 def progress(tx: Transaction, review: Review) -> Progress:
-    where, is_done = _selected(tx, review), _is_done(review)
-    done = _keys(tx, where.copy().add(f"s.id IN ({_labelled('1 = 1')}) AND {is_done}"))
-    skips = "SELECT session FROM turns WHERE review = ? AND answer = 'skip'"
-    where.add(f"NOT {is_done}")
-    skipped = _keys(tx, where.copy().add(f"s.id IN ({skips})", review.id))
+    where = _selected(tx, review)
+    done = _keys(tx, _only(tx, where, f"{_LABELLED} AND {_finishing(review)}"))
+    where.add(f"NOT {_is_done(review)}")
+    skipped = _keys(tx, _only(tx, where, _SKIPS))
     left = _keys(tx, where.add(f"NOT {any_row(_SKIPPED)}"), MAX_COUNTED + 1)
     found = sum(len(_holding_text(tx, review, batch)) for batch in chunks(done))
     return Progress(found, len(left), len(skipped))
@@ -191,28 +192,37 @@ def _shuffled(tx: Transaction, where: Where) -> Iterator[Sequence[int]]:
 
 def _selected(tx: Transaction, review: Review) -> Where:
     """The sessions under review, apart from a search for text, which waits for the draw."""
-    where = matching(tx, SESSIONS, replace(review.wanted, text=""))
+    where = _bound(tx, review, matching(tx, SESSIONS, replace(review.wanted, text="")))
     if review.is_second_opinion:
-        where.add(f"s.id IN ({_labelled('author <> :author')})")
-    return _bound(tx, review, where)
+        return _only(tx, where, f"{_LABELLED} AND b.author <> :author")
+    return where
 
 
 def _bound(tx: Transaction, review: Review, where: Where) -> Where:
     where.parameters.update(
-        name=review.name, author=review.author, reviewer=review.reviewer, now=tx.now
+        review=review.id,
+        name=review.name,
+        author=review.author,
+        reviewer=review.reviewer,
+        now=tx.now,
     )
     return where
 
 
-def _labelled(test: str) -> str:
-    return f"SELECT session FROM labels WHERE org = :org AND name = :name AND {test}"
+def _only(tx: Transaction, where: Where, members: str) -> Where:
+    """Labels and skips are few beside sessions, so the query starts from them."""
+    return where.copy().start_from("id", {key for (key,) in tx.all(members, **where.parameters)})
+
+
+def _finishing(review: Review) -> str:
+    """The labels that make a session done. A sample must not omit what someone chose to label."""
+    if review.is_second_opinion:
+        return "b.author = :author"
+    return "b.is_random = 1" if review.drawn_from else "1 = 1"
 
 
 def _is_done(review: Review) -> str:
-    """A random sample must not pass over the sessions that someone chose to label."""
-    if review.is_second_opinion:
-        return any_row(f"{_LABELS} AND b.author = :author")
-    return any_row(f"{_LABELS} AND b.is_random = 1" if review.drawn_from else _LABELS)
+    return any_row(f"{_LABELS} AND {_finishing(review)}")
 
 
 def _free(is_done: str) -> str:
