@@ -45,12 +45,8 @@ def reading(tx: Transaction, stored: Snapshot) -> Iterator[Reading]:
         return
     with budget.share() as hold:
         hold(_BYTES_FOR_A_CHARACTER * stored.size + _BYTES_FOR_AN_EVENT * stored.event_count)
-        if digest:
-            _kept.clear()
-        read = _read(tx, stored)
-        if digest:
-            _keep(digest, read)
-        yield read
+        # Another request may have read it while this one waited for memory.
+        yield (_kept.get(digest) or _keep(digest, tx, stored)) if digest else _read(tx, stored)
 
 
 def _read(tx: Transaction, stored: Snapshot) -> Reading:
@@ -76,7 +72,9 @@ def _digest(tx: Transaction, stored: Snapshot) -> bytes:
     return hashlib.sha256(ascii(stored).encode() + b"".join(blocks)).digest()
 
 
-def _keep(digest: bytes, read: Reading) -> None:
+def _keep(digest: bytes, tx: Transaction, stored: Snapshot) -> Reading:
+    _kept.clear()
+    read = _read(tx, stored)
     timer = threading.Timer(_KEPT_SECS, _kept.clear)
     timer.daemon = True
     with _keeping:
@@ -86,3 +84,4 @@ def _keep(digest: bytes, read: Reading) -> None:
         _kept.clear()
         _kept[digest] = read
         timer.start()
+    return read
