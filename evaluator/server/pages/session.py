@@ -16,6 +16,7 @@ from ...web.messages import Response, json_response
 from .. import api
 from ..context import Context
 from . import layout, parts
+from .label_control import label_control
 from .markup import Markup, h, join, url
 from .panel import panel
 from .trace_view import WITH_SCORES, WITHOUT_SCORES, trace_view
@@ -36,6 +37,7 @@ def page(context: Context) -> Response:
         }
         aside = h.aside(
             h.section(evaluation, id="panel", class_="card", aria_live="polite", **watched),
+            h.div(label_control(context, tx, session), id="labelling", data_keep=True),
             can_read and _metadata(tx, session),
             id="beside",
         )

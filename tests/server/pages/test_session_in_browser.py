@@ -56,12 +56,14 @@ def finish(page, db):
 
 def test_the_trace_and_scores_change_together_and_folds_and_typing_stay(page, db):
     page.locator("#e2 summary").click()
+    page.locator("#labels").get_by_label("Note").fill("a note")
     page.get_by_label("Find in this trace").fill("half typed")
     finish(page, db)
     text = page.locator("main").inner_text()
     assert "found it" in text and "no result" not in text and "not ended" not in text
     assert '"tries": 0' in text
     assert page.evaluate("document.activeElement.value") == "half typed"
+    assert page.locator("#labels").get_by_label("Note").input_value() == "a note"
 
 
 def test_a_failed_rerun_leaves_the_reasons_and_their_links(page, db, site):
