@@ -1,7 +1,6 @@
 """A session's trace: what it lacks, a search within it, and one page of its steps."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from ...db import Transaction
 from ...scoring.session import Session
@@ -50,7 +49,10 @@ def _page(read: Reading, query: Fields, path: str) -> Iterator[Markup | None]:
             number = place // STEPS_PER_PAGE + 1
     start = (number - 1) * STEPS_PER_PAGE
     shown = steps[start : start + STEPS_PER_PAGE]
-    here = partial(url, path, id=session_id, find=sought)
+
+    def here(find: str = sought, **more: str | int | None) -> str:
+        """On a narrow screen, the trace starts far down the page."""
+        return url(path, id=session_id, find=find, **more) + "#trace"
 
     def link(to: int) -> str | None:
         return here(show=only, page=to) if 1 <= to <= last and to != number else None
@@ -83,7 +85,7 @@ def _page(read: Reading, query: Fields, path: str) -> Iterator[Markup | None]:
             aria_label="Find in this trace",
             maxlength=_MAX_SOUGHT_CHARS,
         ),
-        action=path,
+        action=f"{path}#trace",
         role="search",
     )
     found = sought and h.p(f"Found in {plural(len(steps), 'step')}.", class_="faint")

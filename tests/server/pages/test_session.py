@@ -199,7 +199,7 @@ def test_the_view_without_scores_leads_only_to_such_views(get, db):
         get("/session/event?id=s&event=1&scores=hidden")
     )
     assert "/session/trace?id=s&amp;page=2" in page
-    assert '"/session?' not in page and 'action="/session"' not in page and "Evaluation" not in page
+    assert '"/session?' not in page and '"/session#' not in page and "Evaluation" not in page
 
 
 def test_a_kept_reading_is_reused_but_never_outlives_its_session(get, db, monkeypatch):
