@@ -136,7 +136,7 @@ class Scanner:
         cause, fault = syntax_cause(error), first
         if isinstance(error, json.JSONDecodeError):
             fault += self._text.count("\n", self._start, error.pos)
-        if self._start > _CHUNK:  # Each JSONDecodeError counts the lines before it.
+        if self._start > _CHUNK // 32:  # Each JSONDecodeError counts the lines before it.
             self._drop_what_is_read()
         margin = self._text.rfind("\n", 0, self._start) + 1
         indent = _INDENT(self._text, margin).end() - margin
