@@ -29,8 +29,9 @@ def add(
     calls, fields, goals = [], [], []
     for key, header, events in sessions:
         calls += [(key, n, *call) for n, call in enumerate(_calls(events, header.agent_id))]
-        fields += metadata.rows(org, key, events, header.agent_id)
-        if goal := goal_of(events, header.agent_id, ending_of(events, header.agent_id)):
+        ending = ending_of(events, header.agent_id)
+        fields += metadata.rows(org, key, ending.start)
+        if goal := goal_of(events, header.agent_id, ending):
             goals.append((key, storable(shorten(goal.lstrip(), _GOAL_CHARS))))
     tx.insert("goals", "session, goal", goals)
     tx.insert("calls", _COLUMNS, calls)

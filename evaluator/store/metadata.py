@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from ..db import Row, Transaction, chunks
 from ..jsontext import dumps
 from ..text import storable
-from ..trace.lifecycle import ending_of
 from ..trace.metadata import metadata_of, scalars
 from ..wire import AgentEvent
 
@@ -39,15 +38,12 @@ def normalized(text: str) -> str:
     return f"{text[: _MAX_VALUE_CHARS - _HASH_CHARS - 1]}…{digest}"
 
 
-def rows(org: str, key: int, events: list[AgentEvent], agent_id: str) -> list[Row]:
+def rows(org: str, key: int, start: AgentEvent | None) -> list[Row]:
     """A session's first `MAX_NAMES` names, where bookkeeping comes last."""
-    if not any(metadata_of(it.payload) for it in events if it.event_type == "agent_start"):
+    if not (start and (fields := metadata_of(start.payload))):
         return []
-    start = ending_of(events, agent_id).start
     found = {
-        storable(name): value
-        for name, value in scalars(metadata_of(start.payload) if start else {})
-        if 0 < len(name) <= MAX_NAME_CHARS
+        storable(name): value for name, value in scalars(fields) if 0 < len(name) <= MAX_NAME_CHARS
     }
     kept = sorted(found, key=lambda name: name.startswith(_BOOKKEEPING))[:MAX_NAMES]
     return [(org, name, normalized(_spelled(found[name])), key) for name in kept]
