@@ -32,7 +32,7 @@ _PRAGMAS = (
     "synchronous = FULL",
     "fullfsync = ON",
     "secure_delete = ON",
-    "cache_size = -8192",
+    "cache_size = -4096",  # KiB for each connection. The system caches the file too.
     "journal_size_limit = 33554432",
 )
 _ADVICE = {
