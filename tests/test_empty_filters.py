@@ -2,7 +2,7 @@
 
 import pytest
 
-from .test_api import call  # noqa: F401
+from .server.test_api import call  # noqa: F401
 
 FLAGS = ["--status", "--score", "--since", "--from", "--to", "--env", "--agent-id", "--session-id"]
 FLAGS += ["--meta", "--text", "--scored-since"]

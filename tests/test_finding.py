@@ -13,9 +13,9 @@ from evaluator.store import keys, labels, where
 from evaluator.store.reports import aggregate, scores
 from evaluator.times import DAY, HOUR, SECOND, format_time
 
+from .server.test_api import call  # noqa: F401
 from .support.data import START, ended, line, put
 from .support.operator import finish
-from .test_api import call  # noqa: F401
 
 SCORED = START + 10 * DAY
 # The flag, the API's parameter and the pages' parameter.

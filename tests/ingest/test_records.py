@@ -8,7 +8,7 @@ from evaluator.ingest import event_lines, read_paths
 from evaluator.ingest.records import read_body
 
 from ..support.data import as_request, ndjson
-from ..test_readers import CLEAN, HELLO, LINES, read
+from .test_files import CLEAN, HELLO, LINES, read
 from .test_transcripts import CASES
 
 RETRY = {"timestamp": "2026-05-01T12:00:00Z", "session_id": "s", "agent_id": "a", "type": "error"}

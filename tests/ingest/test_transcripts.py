@@ -7,7 +7,7 @@ from evaluator.ingest import read_paths, read_sessions
 from evaluator.scoring import Session
 
 from ..support.processes import SHARED
-from ..test_readers import HELLO, call, one, read
+from .test_files import HELLO, call, one, read
 
 CASES = Path(__file__).parents[1] / "data" / "cases"
 HISTORIES = """langgraph.convert_to_openai_messages langgraph.dumpd langgraph.messages_to_dict

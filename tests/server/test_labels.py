@@ -5,7 +5,7 @@ import pytest
 
 from ..store.test_labels import give, stored
 from ..support.data import ended, put
-from ..test_api import ODD, call, new_key  # noqa: F401
+from .test_api import ODD, call, new_key  # noqa: F401
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from evaluator.store.reports.scores import trends
 from evaluator.store.results import Result
 from evaluator.store.schema import format_1
 
+from ..server.test_api import call  # noqa: F401
 from ..support.data import ended, put
-from ..test_api import call  # noqa: F401
 from ..test_real_clients import fp_against_serve
 
 RESULTS = [

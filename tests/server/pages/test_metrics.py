@@ -20,7 +20,7 @@ from evaluator.times import HOUR, SECOND, format_span, format_time, parse_time, 
 from ...ingest.otlp.test_captures import CAPTURES
 from ...support.data import START, ended, line, put
 from ...support.processes import SHARED
-from ...test_api import call  # noqa: F401
+from ..test_api import call  # noqa: F401
 
 NONE = "\N{EN DASH}"
 FIRST_HOUR = START - START % HOUR + HOUR

@@ -17,7 +17,7 @@ from evaluator.store import sessions
 from evaluator.store.removal import remove_sessions
 
 from ...support.data import ended, line, put
-from ...test_api import call, new_key  # noqa: F401
+from ..test_api import call, new_key  # noqa: F401
 from .test_metrics import Page, _database, get, plain  # noqa: F401
 
 PAGE = "/session?id=s"

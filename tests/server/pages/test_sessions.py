@@ -9,7 +9,7 @@ from evaluator.wire import EvalRequest
 from ...support.dashboard import Dashboard, having, parse, text
 from ...support.data import as_request, ended, line, put
 from ...support.operator import finish
-from ...test_api import call  # noqa: F401
+from ..test_api import call  # noqa: F401
 
 
 def ids(page):

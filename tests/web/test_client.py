@@ -11,8 +11,8 @@ from evaluator.web.client import HttpClient
 from evaluator.web.errors import ReplyTooLarge, TransportError, Unreachable, retry_after
 from evaluator.web.messages import Response
 
-from .support.processes import free_port, run
-from .support.stubs import Stub
+from ..support.processes import free_port, run
+from ..support.stubs import Stub
 
 OK = b"HTTP/1.1 200 OK\r\n"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"

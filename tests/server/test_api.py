@@ -16,9 +16,9 @@ from evaluator.times import format_time
 from evaluator.web.client import HttpClient
 from evaluator.web.httpd import Server
 
-from .support.data import START, ended, line, ndjson, put
-from .support.operator import export, finish
-from .support.processes import EVALUATOR, EXAMPLES, Process, hosted, serving, wait_for
+from ..support.data import START, ended, line, ndjson, put
+from ..support.operator import export, finish
+from ..support.processes import EVALUATOR, EXAMPLES, Process, hosted, serving, wait_for
 
 ODD = "a/b?c#d 日本/export"
 ROUTES = {

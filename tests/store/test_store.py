@@ -13,9 +13,9 @@ from evaluator.store.intake import ingest
 from evaluator.store.reports import aggregate, scores, usage
 from evaluator.times import DAY, HOUR, SECOND, parse_time, to_micros
 
-from .support.data import START, ended, line, put, realistic
-from .support.operator import export, finish, results, without_ids
-from .support.processes import EXAMPLES
+from ..support.data import START, ended, line, put, realistic
+from ..support.operator import export, finish, results, without_ids
+from ..support.processes import EXAMPLES
 
 EVERYTHING = Filter("default")
 

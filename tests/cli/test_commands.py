@@ -13,9 +13,9 @@ import pytest
 from evaluator.cli import COMMANDS
 from evaluator.store import open_store
 
-from .support.data import START, ended, line, ndjson, put
-from .support.operator import finish
-from .support.processes import (
+from ..support.data import START, ended, line, ndjson, put
+from ..support.operator import finish
+from ..support.processes import (
     EVALUATOR,
     EXAMPLES,
     Process,
@@ -25,7 +25,7 @@ from .support.processes import (
     run,
     wait_for,
 )
-from .support.stubs import DONE, Stub
+from ..support.stubs import DONE, Stub
 
 HOSTILE = "=cmd()\x1b[2J\n\u202e"
 

@@ -5,7 +5,7 @@ import pytest
 from evaluator.ingest import read_sessions
 from evaluator.scoring import Session, tool_efficiency, tool_policy, tool_reliability
 
-from .support.processes import SHARED
+from ..support.processes import SHARED
 
 pytestmark = pytest.mark.shared
 

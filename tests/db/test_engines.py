@@ -16,9 +16,9 @@ from evaluator.db import Database, DatabaseError, Schema, sqlite
 from evaluator.store import open_store
 from evaluator.store.schema import SCHEMA
 
-from .support.data import ended, ndjson, put, realistic
-from .support.operator import export
-from .support.processes import EVALUATOR, run
+from ..support.data import ended, ndjson, put, realistic
+from ..support.operator import export
+from ..support.processes import EVALUATOR, run
 
 FIRST = "CREATE TABLE notes (text TEXT)"
 

@@ -8,7 +8,7 @@ from evaluator.scoring import RULES, Judge, Score, Scorecard, Session, Unavailab
 from evaluator.scoring.transcript import fit
 from evaluator.testing import answer, ask, end, event, request, start, tool
 
-from .support.stubs import Stub, completion
+from ..support.stubs import Stub, completion
 
 VERDICT = '{"reason": "fine", "score": 0.25}'
 GOOD = completion(VERDICT)

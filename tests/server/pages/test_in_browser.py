@@ -7,11 +7,11 @@ import pytest
 
 from evaluator.store import open_store
 
-from .support.data import ended, line, put
-from .support.nginx import certify, nginx
-from .support.operator import results
-from .support.processes import EXAMPLES, free_port, hosted, serving, wait_for
-from .support.stubs import Stub
+from ...support.data import ended, line, put
+from ...support.nginx import certify, nginx
+from ...support.operator import results
+from ...support.processes import EXAMPLES, free_port, hosted, serving, wait_for
+from ...support.stubs import Stub
 
 pytestmark = pytest.mark.browser
 

@@ -17,7 +17,7 @@ from evaluator.scoring import (
 )
 from evaluator.testing import answer, ask, end, request, start, tool
 
-from .support.sessions import CHILD, result, scores, session, use
+from ..support.sessions import CHILD, result, scores, session, use
 
 
 def test_figures_and_metadata():

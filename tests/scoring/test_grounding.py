@@ -6,8 +6,8 @@ from evaluator.ingest import read_sessions
 from evaluator.scoring import RULES, Session, grounded_arguments
 from evaluator.testing import answer, ask, event, start, tool
 
-from .support.processes import SHARED
-from .support.sessions import session
+from ..support.processes import SHARED
+from ..support.sessions import session
 
 
 def value(*events):

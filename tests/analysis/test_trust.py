@@ -11,7 +11,7 @@ from evaluator.analysis.comparison import Outcome, compare
 from evaluator.analysis.distributions import fisher_lower, t_critical
 from evaluator.analysis.label_files import read_labels
 
-from .simulation import alarm_rate
+from ..simulation import alarm_rate
 
 
 def run_of(values, prefix="s", key="k"):

@@ -10,7 +10,7 @@ from evaluator.ingest.records import read_stream
 from evaluator.scoring import Session
 from evaluator.wire import EvalRequest
 
-from .support.data import as_request, ended, line, ndjson, realistic
+from ..support.data import as_request, ended, line, ndjson, realistic
 
 LINES = realistic("a", 6) + realistic("b-日本\u2028", 6)
 CLEAN = ndjson(LINES).decode()

@@ -13,8 +13,8 @@ from evaluator.store import queue, recording, schedule
 from evaluator.store.results import Result
 from evaluator.times import HOUR, SECOND, now
 
-from .support.data import START, ended, line, ndjson, put
-from .support.operator import (
+from ..support.data import START, ended, line, ndjson, put
+from ..support.operator import (
     AT_ONCE,
     attempts,
     dispatching,
@@ -24,8 +24,8 @@ from .support.operator import (
     results,
     why_stalled,
 )
-from .support.processes import EVALUATOR, Process, free_port, run, wait_for
-from .support.stubs import DONE, Stub
+from ..support.processes import EVALUATOR, Process, free_port, run, wait_for
+from ..support.stubs import DONE, Stub
 
 PENDING = {"status": "pending", "job_id": "j/1", "next_poll_secs": 1}
 
