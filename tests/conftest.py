@@ -18,7 +18,7 @@ def _no_settings(monkeypatch):
 
 @pytest.fixture(scope="session")
 def cluster():
-    with Cluster() as started:
+    with Cluster(fsync=False) as started:
         yield started
 
 

@@ -11,7 +11,10 @@ from .processes import free_port
 
 
 class Cluster:
-    def __init__(self):
+    """Without `fsync` it still survives `crash`, which leaves the system's cache alone."""
+
+    def __init__(self, fsync=True):
+        self._fsync = "on" if fsync else "off"
         found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
         assert found[0], "PostgreSQL's initdb is not installed"
         self._programs = Path(found[0]).parent
@@ -32,7 +35,7 @@ class Cluster:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c fsync={self._fsync}"
         self._run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
 
     def crash(self):
