@@ -6,6 +6,7 @@ A file is known by its content, not its name or inode, so every kind of rotation
 import hashlib
 import io
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -22,7 +23,9 @@ from .scanner import MAX_RECORD_CHARS
 
 _SAMPLE = 4096
 _CHUNK = 64 * 1024
-_LOOK_BACK_FOR_COPIES = 4 * 1024 * 1024
+_LOOK_BACK = 4 * 1024 * 1024
+_OPENING = re.compile(rb"^\{\r?$", re.MULTILINE).finditer
+_UNINDENTED = re.compile(rb"\n\S").search
 
 
 class Bookmark(NamedTuple):
@@ -70,7 +73,7 @@ class Tail:
     def _read(self, file: IO[bytes]) -> Iterator[Item]:
         stamp, head, size = self.bookmark.stamp, _head(file), file.seek(0, os.SEEK_END)
         last = next((it for it in self._find(head) if it.is_in(file)), Bookmark())
-        end = _end_of_whole_lines(file, last.offset, size)
+        end = _end_of_whole_records(file, last.offset, size)
         mark = last._replace(stamp=stamp, head=head, end=end, tail=_tail(file, end))
         chat = last.chat or f"chat-{_digest(os.fsencode(f'{self.path} {stamp}'))}"
         earlier = cache(lambda: _lines_before(file, last.offset))
@@ -122,6 +125,16 @@ def _end_of_whole_lines(file: IO[bytes], start: int, size: int) -> int:
     return size if _is_whole(_between(file, start, size)) else start
 
 
+def _end_of_whole_records(file: IO[bytes], start: int, size: int) -> int:
+    """A pretty-printed record waits until the line that closes it has come."""
+    end = _end_of_whole_lines(file, start, size)
+    begin = max(end - _LOOK_BACK, start)
+    openings = [*_OPENING(recent := _between(file, begin, end))]
+    if openings and not _UNINDENTED(recent, openings[-1].end()):
+        return begin + openings[-1].start()
+    return end
+
+
 def _is_whole(line: bytes) -> bool:
     text = line.decode("utf-8-sig", "replace").strip()
     try:
@@ -132,7 +145,7 @@ def _is_whole(line: bytes) -> bool:
 
 def _lines_before(file: IO[bytes], offset: int) -> Counter[str]:
     """The latest lines, spelled as their events are."""
-    before = _between(file, max(offset - _LOOK_BACK_FOR_COPIES, 0), offset)
+    before = _between(file, max(offset - _LOOK_BACK, 0), offset)
     lines = Counter(it.strip(" \t\r\ufeff") for it in before.decode(errors="replace").split("\n"))
     for line in [it for it in lines if not it.isascii()]:
         with suppress(ValueError):

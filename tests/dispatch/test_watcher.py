@@ -137,3 +137,12 @@ def test_chats_that_start_alike_stay_apart(spool, caplog):
     spool.file.write_bytes(message(0) + message(1, "a third"))
     spool.poll()
     assert (spool.sizes(), caplog.messages) == ([4, 4, 4], [])
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_a_pretty_printed_record_waits_until_it_is_whole(spool, newline):
+    pretty = json.dumps(line("s", "note", 9, nested={"a": [1]}), indent=2).encode()
+    spool.poll(notes(0, 2))
+    for piece in (pretty + b"\n").replace(b"\n", newline).splitlines(keepends=True):
+        spool.poll(piece)
+    assert spool.sizes() == [3]
