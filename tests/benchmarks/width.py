@@ -6,7 +6,9 @@ from http.client import HTTPConnection
 
 from evaluator.ingest import read_sessions
 from evaluator.scoring import RULES, Scorecard
+from evaluator.times import SECOND, format_time
 
+from ..support.data import START
 from ..support.processes import EVALUATOR, run, serving
 from .harness import Row, seconds, span, timed, write_sessions
 
@@ -14,14 +16,23 @@ JAPANESE = ["注文", "配送状況", "払い戻し", "確認します", "倉庫
 SHAPES = {
     "one tiny session": ({"count": 1, "events": 4}, "evaluator:app"),
     "one of 25 MiB": ({"count": 1, "events": 49_000}, "evaluator:app"),
-    "100,000 small ones": ({"count": 100_000, "events": 6}, "evaluator:app"),
+    "20,000 small ones": ({"count": 20_000, "events": 6}, "evaluator:app"),
     "long non-ASCII text": (
         {"count": 20, "events": 40, "words": [it * 150 for it in JAPANESE]},
         "evaluator:app",
     ),
     "1,000 score keys": ({"count": 200, "events": 6}, f"{__name__}:wide"),
 }
-PAGES = ("/", "/session?id=session-0", "/evaluations", "/usage", "/queue", "/metrics")
+PAGES = (
+    "/",
+    "/?text=refund",
+    "/session?id=session-0",
+    "/evaluations",
+    "/usage",
+    "/alerts",
+    "/queue",
+    "/metrics",
+)
 ROUTES = (
     "/v1/sessions",
     "/v1/evaluations/aggregate",
@@ -81,6 +92,13 @@ def measure_shape(folder, shape, options, app):
         "`sessions ID`": command("sessions", "session-0"),
         "`agreement`": command("agreement", results, labels, "--score", key),
         "`compare`": command("compare", results, results),
+        "`compare --at`": command(
+            "compare", "--at", format_time(START + options["count"] * SECOND // 2)
+        ),
+        "`labels --import`": command("labels", "--import", labels, "--name=good", "--random"),
+        "`agreement --label`": command("agreement", "--label=good", "--score", key),
+        "`sessions --text`": command("sessions", "--text", "nowhere to be found"),
+        "`export --all`": command("export", "--all"),
         "`backup`": command("backup", folder / "copy.db"),
     }
     yield row("out", {name: seconds(step) for name, step in steps.items()})
@@ -92,8 +110,9 @@ def measure_shape(folder, shape, options, app):
                 reply = connection.getresponse()
                 assert reply.status == 200 and reply.read()
 
-        took = {path: timed(lambda path=path: get(path))[0] for path in PAGES + ROUTES}
-    slowest = [max(paths, key=took.get) for paths in (PAGES, ROUTES)]
+        pages = (*PAGES, f"/compare?key={key}", f"/agreement?key={key}&label=good")
+        took = {path: timed(lambda path=path: get(path))[0] for path in pages + ROUTES}
+    slowest = [max(paths, key=took.get) for paths in (pages, ROUTES)]
     yield row("slowest page and route", {f"`{path}`": took[path] for path in slowest})
     steps = {
         "`re-evaluate`": command("re-evaluate", "--all"),
