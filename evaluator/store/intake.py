@@ -13,7 +13,7 @@ from ..trace.merge import Seal, digests_of, merge
 from ..trace.spans import Span
 from ..trace.tally import Tally
 from ..wire import AgentEvent
-from . import changes, figures, payloads, refresh, schedule, traces
+from . import changes, figures, payloads, rebuilding, refresh, schedule, traces
 from .changes import Change
 from .packing import cut
 from .payloads import Record
@@ -86,7 +86,7 @@ def ingest(
             if batch.sessions:
                 _store(tx, org, batch.sessions, report, intake, redactor.seal)
             loaded = traces.add(tx, org, batch.traces, intake.traces) if batch.traces else {}
-            intake.added += refresh.step(tx, org, tx.now, loaded)
+            intake.added += rebuilding.step(tx, org, tx.now, loaded)
             intake.passed_over += erased.screen_traces(batch.traces)  # The step may bar more.
         intake.read += count
         progress(intake)

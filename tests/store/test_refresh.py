@@ -4,7 +4,7 @@ import random
 import pytest
 
 from evaluator.ingest import gather
-from evaluator.store import queue, refresh, schedule, sessions, traces
+from evaluator.store import queue, rebuilding, refresh, schedule, sessions, traces
 from evaluator.store.filters import Filter
 from evaluator.store.intake import ingest
 from evaluator.store.reports.usage import usage
@@ -98,9 +98,9 @@ def test_traces_that_are_no_session_do_not_pile_up(db, monkeypatch):
 
 
 def test_a_long_trace_is_not_read_again_for_each_batch(db, monkeypatch):
-    read, real = [], refresh.read_session
+    read, real = [], rebuilding.read_session
     monkeypatch.setattr(
-        refresh, "read_session", lambda name, its: read.append(len(its)) or real(name, its)
+        rebuilding, "read_session", lambda name, its: read.append(len(its)) or real(name, its)
     )
     root, *children = spans.turn("chat", 200)
     for start in range(0, len(children), 20):
