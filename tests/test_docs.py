@@ -6,6 +6,7 @@ block follows must come to print exactly that, whatever its exit status.
 """
 
 import re
+import subprocess
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -18,6 +19,14 @@ from .support.processes import ROOT, Process, environment, free_port
 from .support.stubs import Stub, completion
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASE = "bdabc2e"  # 0.1.0
+RELEASED_PAGES = [
+    "README.md",
+    *(
+        f"docs/{name}.md"
+        for name in ("api", "deployment", "input", "judge", "operating", "scoring", "sdk", "trust")
+    ),
+]
 BLOCK = re.compile(
     r"^```(python|sh)\n(.*?)^```(?:\n\n```output\n(.*?)^```)?", re.MULTILINE | re.DOTALL
 )
@@ -43,19 +52,33 @@ def as_shell(language, code, output):
     return f"{f'cat > {name[1]}' if name else 'python3 -'} <<'BLOCK'\n{code}BLOCK\n"
 
 
-@pytest.mark.parametrize(
-    "page", [it for it in PAGES if BLOCK.search(it.read_text())], ids=lambda it: it.name
-)
-def test_the_code_runs(page, tmp_path):
-    for name in ("evaluator", "examples"):
-        (tmp_path / name).symlink_to(ROOT / name)
-    script = "".join(as_shell(*block) for block in BLOCK.findall(page.read_text()))
+def run_blocks(text, folder):
+    """`folder` has its `examples` already, and gets today's package."""
+    (folder / "evaluator").symlink_to(ROOT / "evaluator")
+    script = "".join(as_shell(*block) for block in BLOCK.findall(text))
+    assert script
     with Stub(completion('{"reason": "fine", "score": 1}')) as model:
         ports = {"8000": model.server_port, "8080": free_port(), "8400": free_port()}
         script = re.sub(r"\b(8000|8080|8400)\b", lambda it: str(ports[it[0]]), script)
         env = {"PATH": f"{Path(sys.executable).parent}:{environment()['PATH']}", "no_proxy": "*"}
-        with Process(["bash", "-exc", script], env, tmp_path) as shell:
+        with Process(["bash", "-exc", script], env, folder) as shell:
             assert shell.wait(120) == 0 and "Traceback" not in shell.log, shell.log[-3000:]
+
+
+@pytest.mark.parametrize(
+    "page", [it for it in PAGES if BLOCK.search(it.read_text())], ids=lambda it: it.name
+)
+def test_the_code_runs(page, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    run_blocks(page.read_text(), tmp_path)
+
+
+@pytest.mark.delivery
+@pytest.mark.parametrize("page", RELEASED_PAGES)
+def test_the_code_of_the_released_manual_still_runs(page, tmp_path):
+    archive = subprocess.check_output(["git", "archive", RELEASE, page, "examples"], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=tmp_path, check=True)
+    run_blocks((tmp_path / page).read_text(), tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)
