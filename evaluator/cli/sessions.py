@@ -3,7 +3,7 @@
 from ..db import Database
 from ..dispatch import health
 from ..invocation import command_line
-from ..store import evaluations, events, sessions, status
+from ..store import evaluations, events, metadata, sessions, status
 from ..store.filters import Filter
 from ..store.results import Json
 from ..text import format_score, plural
@@ -40,7 +40,8 @@ def list_sessions(arguments: Arguments) -> None:
     elif listings.has_filters(arguments):
         terminal.say("No sessions match.")
     else:
-        terminal.say(f"No sessions yet. Run `{command_line('ingest PATH', arguments.org)}`.")
+        ingest = command_line("ingest PATH", arguments.org)
+        terminal.say(f"No sessions yet. Send an agent's traces to `serve`, or run `{ingest}`.")
     rows.mention_rest()
 
 
@@ -58,6 +59,7 @@ def _session(db: Database, org: str, session_id: str) -> Json:
         wanted = Filter(org, [session.header.session_id])
         return {
             **sessions.list_sessions(tx, wanted, 1).rows[0],
+            "metadata": metadata.of_sessions(tx, [session.key])[session.key],
             "waiting": health.waiting_for(tx, session),
             "evaluations": evaluations.history(tx, session.key),
             "attempts": status.attempts(tx, session.key),
@@ -68,6 +70,8 @@ def _session(db: Database, org: str, session_id: str) -> Json:
 def _print_session(session: Json) -> None:
     about = [session["agent_id"], session["environment"], plural(session["event_count"], "event")]
     terminal.say((session["session_id"], BOLD), f"  {', '.join(about)}")
+    for name, value in session["metadata"].items():
+        terminal.say((f"  {name}={value}", DIM))
     terminal.say()
     trace = [
         [

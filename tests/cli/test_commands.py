@@ -199,6 +199,13 @@ def test_listings_backfill_and_upkeep(stored):
     assert "No sessions yet" in stored("sessions").out
 
 
+def test_a_session_shows_the_metadata_that_finds_it(stored):
+    shown = stored("sessions", "support-1001")
+    assert shown.out.splitlines()[1:4] == ["  build=411", "  region=us", ""]
+    detail = stored("sessions", "support-1001", "--json").json
+    assert detail["metadata"] == {"build": "411", "region": "us"}
+
+
 def test_users_text_is_inert_in_terminals_and_spreadsheets(cli, db, location):
     put(db, [*ended(HOSTILE, agent=HOSTILE), line(HOSTILE, "error", 2, message="\0\ud800\x1b")])
     finish(db, lambda _: {HOSTILE: -1.5}, START)
