@@ -81,7 +81,14 @@ def _link(context: Context, turn: Turn | None = None) -> str:
 def _bar(context: Context, tx: Transaction) -> Markup:
     known = h.datalist((h.option(value=it) for it in labels.names(tx, context.org)), id="names")
     name = controls.field(
-        context, "Label to give", "name", list="names", required=True, maxlength=labels.MAX_NAME
+        context,
+        "Label to give",
+        "name",
+        list="names",
+        required=True,
+        maxlength=labels.MAX_NAME,
+        placeholder="such as correct",
+        autofocus=not context.query.one("name").strip(),
     )
     opinion = controls.select(context, "Sessions", "opinion", _OPINIONS)
     return controls.filter_bar(context, tx, known, name, opinion)

@@ -187,3 +187,9 @@ def test_bad_answers_are_refused(server, db):
 def test_it_needs_to_read_and_to_label(server, db, lacking):
     visitor = person(server, db, "ann", [it for it in keys.PERMISSIONS if it != lacking])
     assert visitor.send(REVIEW).status == 403
+
+
+def test_the_labels_name_has_the_focus_only_until_it_is_given(server):
+    visitor, focused = Visitor(server, "admin"), ".//input[@autofocus]"
+    assert View(visitor, "/review").tree.find(focused).get("name") == "name"
+    assert View(visitor).tree.find(focused) is None  # Or P and F would be typed into it.
