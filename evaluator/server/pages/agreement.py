@@ -12,7 +12,7 @@ from ...text import plural, storable
 from ...web.messages import HttpError, Response
 from ..context import Context
 from . import controls, layout, parts
-from .markup import Markup, h
+from .markup import Markup, h, url
 
 _PAGE_SIZE = 25
 _UNDEFINED = h.span("\N{EN DASH}", class_="faint", title="These labels do not define it")
@@ -73,8 +73,10 @@ def _no_labels(context: Context) -> Markup:
     return parts.empty("No labels here", advice)
 
 
-def _review(context: Context) -> Markup:
-    return h.a("Review", href="/review")
+def _review(context: Context, name: str | None = None) -> Markup:
+    """It keeps the filters under which labels are a random sample."""
+    kept = {it: context.query.all(it) for it in ("since", "from", "to", "agent", "env", "meta")}
+    return h.a("Review", href=url("/review", **kept, name=name))
 
 
 def _report(context: Context, question: Question, found: Assessment) -> list[Any]:
@@ -83,7 +85,7 @@ def _report(context: Context, question: Question, found: Assessment) -> list[Any
         return [h.p(advice, class_="notice"), _grid(_correlation(found), _people(found))]
     overall = (
         [h.p(f"About the pass rate: {it}", class_="notice") for it in found.cautions],
-        _grid(_pass_rate(context, found), _people(found), _correlation(found)),
+        _grid(_pass_rate(context, question, found), _people(found), _correlation(found)),
     )
     if not (agreed := found.agreement):
         return [h.p(found.why_no_agreement(), class_="notice"), overall]
@@ -108,10 +110,11 @@ def _figure_card(title: str, figure: Any, beside: Any, *notes: Any) -> Markup:
     return parts.card(title, headline, (h.p(it, class_="faint") for it in notes if it))
 
 
-def _pass_rate(context: Context, found: Assessment) -> Markup:
+def _pass_rate(context: Context, question: Question, found: Assessment) -> Markup:
     title, note = "True pass rate", found.about_estimate()
     if not (it := found.estimate):
-        return _figure_card(title, "Unknown", None, note, ("Open ", _review(context), "."))
+        more = "Open ", _review(context, question.label), "."
+        return _figure_card(title, "Unknown", None, note, more)
     interval = f"95% interval {it.low:.1%} to {it.high:.1%}"
     how = "The labels correct the score's bias, and the scores narrow the interval."
     return _figure_card(title, f"{it.rate:.1%}", interval, note, how)

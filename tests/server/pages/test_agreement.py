@@ -67,3 +67,9 @@ def test_a_page_with_little_to_show_says_why(visitor, db):
         reply = visitor.send(path)
         assert reply.status == status and expected in words(reply)
         assert "<i>" not in reply.text
+
+
+def test_the_link_to_review_keeps_the_label_and_only_the_filters_of_a_random_sample(visitor, db):
+    labelled.fill(db)
+    links = visitor.find(f"{PATH}&meta=task%3D1&status=done", r'Open <a href="([^"]*)"')
+    assert [html.unescape(it) for it in links] == ["/review?meta=task%3D1&name=ok"]
