@@ -18,7 +18,7 @@ from evaluator.settings import Settings
 from .support.processes import ROOT, Process, environment, free_port
 from .support.stubs import Stub, completion
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 RELEASE = "bdabc2e"  # 0.1.0
 RELEASED_PAGES = [
     "README.md",
@@ -98,3 +98,8 @@ def test_every_setting_is_documented_and_ci_runs_the_readmes_command():
     assert all(f"`EVALUATOR_{it.name.upper()}`" in manual for it in fields(Settings))
     (command,) = re.findall(r"(?m)^.*bin/tox$", (ROOT / "README.md").read_text())
     assert command in (ROOT / ".ci" / "run").read_text()
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"(?m)^\| \[.*?\]\((.*?)\)", (ROOT / "README.md").read_text())
+    assert sorted(ROOT / it for it in listed) == sorted(set(PAGES) - {ROOT / "README.md"})
