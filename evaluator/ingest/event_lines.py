@@ -1,16 +1,14 @@
 """Event lines, as the telemetry SDK writes them."""
 
-import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from ..jsontext import decode, storable_json
+from ..jsontext import storable_json
 from ..text import storable
 from ..times import SECOND, to_micros
-from ..trace.events import EVENT_TYPES, Event, Problem
+from ..trace.events import EVENT_TYPES, Event
 from ..wire import require_time
-from .scanner import syntax_cause
 
 DEFAULT_ENVIRONMENT = "dev"
 # Names are indexed together, and an index entry in PostgreSQL holds about 2,700 bytes.
@@ -83,22 +81,3 @@ class Copies:
         event.copy = self._recent.get(key) or self._older.get(key) or self._earlier(event.text)
         self._recent[key] = event.copy + 1
         return event
-
-
-def read_lines(body: bytes, report: Callable[[Problem], None]) -> Iterator[Event]:
-    """The events of an NDJSON body, where each line stands alone."""
-    for number, raw in enumerate(io.BytesIO(body), 1):
-        try:
-            text = raw.decode().strip(" \t\r\n\ufeff")
-            if not text:
-                continue
-            if text[0] != "{":
-                raise ValueError("not a JSON object")
-            line, end, source = decode(text)
-            if end < len(text):
-                raise ValueError("not valid JSON: more text follows the object")
-            yield read_event(line, source)
-        except UnicodeDecodeError:
-            report(Problem(f"line {number}", "not UTF-8"))
-        except ValueError as error:
-            report(Problem(f"line {number}", syntax_cause(error)))

@@ -146,11 +146,6 @@ def find_alerts(
     return [_alert(row) for row in rows]
 
 
-def list_alerts(tx: Transaction, org: str, **choice: Any) -> list[Json]:
-    """What `find_alerts` finds, with times as text."""
-    return [alert.to_json() for alert in find_alerts(tx, org, **choice)]
-
-
 def forget_sessions(tx: Transaction, org: str, names: Sequence[str]) -> None:
     """Take sessions that are being removed out of the alerts that name them."""
     rows = tx.all(

@@ -44,7 +44,7 @@ def test_the_body_is_the_row_with_its_organization_and_a_text(db):
     put(db, ended("s1"), "acme")
     raise_alert(db, "acme", agent_id="bot", key="ok", causes=[cause("c", "s1")], sessions=["s1"])
     with db.read() as tx:
-        (row,) = alerts.list_alerts(tx, "acme")
+        (row,) = [it.to_json() for it in alerts.find_alerts(tx, "acme")]
     with Stub(OK) as stub:
         send(db, stub.url)
     text = (

@@ -15,7 +15,7 @@ def raise_alert(db, org="default", kind="drop", **fields):
 
 def listed(db, **choice):
     with db.read() as tx:
-        return alerts.list_alerts(tx, "default", **choice)
+        return [it.to_json() for it in alerts.find_alerts(tx, "default", **choice)]
 
 
 def queued(db):
