@@ -7,16 +7,14 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
-from ..trace.events import Item, Problem
+from ..trace.events import Item, Problem, Report
 from .otlp import read_protobuf
 from .otlp.checks import MAX_BODY_BYTES
 from .records import read_stream
-
-Report = Callable[[Problem], None]
 
 _HEAD = 512
 _GZIP_START = b"\x1f\x8b"

@@ -1,10 +1,10 @@
 """Conversations with a message to a line: a table's rows, and Claude Code's and Codex's logs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..trace.events import EVENT_TYPES, Bundle, Problem
+from ..trace.events import EVENT_TYPES, Bundle, Problem, Report
 from ..trace.messages import is_item, is_message, read_content
 from ..trace.payloads import Payload, first, string
 from .transcripts import message_lists, read_chat
@@ -84,7 +84,7 @@ class Logs:
             row, place
         )
 
-    def bundles(self, place: str, report: Callable[[Problem], None]) -> Iterator[Bundle]:
+    def bundles(self, place: str, report: Report) -> Iterator[Bundle]:
         for it in self._conversations.values():
             try:
                 if it.messages:

@@ -2,11 +2,11 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any
 
 from ..jsontext import decode, storable_json
-from ..trace.events import EVENT_TYPES, Item, Problem
+from ..trace.events import EVENT_TYPES, Item, Problem, Report
 from ..trace.payloads import Payload, string
 from .event_lines import Copies, read_event
 from .exports import is_export, read_export
@@ -16,8 +16,6 @@ from .otlp import read_document
 from .redacting import redact_problems
 from .scanner import NOT_AN_OBJECT, Scanner, syntax_cause
 from .transcripts import read_chat, request_in
-
-Report = Callable[[Problem], None]
 
 _EVENT_KEYS = frozenset({"timestamp", "session_id", "agent_id", "type"})
 _UNKNOWN = (

@@ -2,19 +2,17 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
 from ..jsontext import dumps
 from ..settings import Settings
-from ..trace.events import Bundle, Event, Item, Problem
+from ..trace.events import Bundle, Event, Item, Problem, Report
 from ..trace.merge import digest_of
 from ..trace.redaction import Redactor
 from ..trace.spans import Span
 from .event_lines import MAX_NAME_BYTES
-
-Report = Callable[[Problem], None]
 
 _KEY_OF_THIS_RUN = os.urandom(32)
 

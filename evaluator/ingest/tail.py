@@ -14,9 +14,9 @@ from functools import cache
 from typing import IO, Any, NamedTuple
 
 from ..jsontext import decode, storable_json
-from ..trace.events import Item, Problem
+from ..trace.events import Item, Problem, Report
 from .event_lines import Copies
-from .files import Report, is_json_text, read_file
+from .files import is_json_text, read_file
 from .logs import Logs
 from .records import is_document, read_stream
 from .scanner import MAX_RECORD_CHARS

@@ -1,7 +1,7 @@
 """Events on their way in, and the request that they become on their way out."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from json.encoder import encode_basestring_ascii as quoted
@@ -89,6 +89,7 @@ class Problem(NamedTuple):
 
 
 Item = Event | Bundle | Span
+Report = Callable[[Problem], None]
 
 
 def number_copies(events: Iterable[Event]) -> None:

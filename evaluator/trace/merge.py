@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from ..jsontext import canonical
 from .continuation import unchanged_start
-from .events import Bundle, Event, Problem
+from .events import Bundle, Event, Problem, Report
 from .redaction import PLACEHOLDER
 from .running_summary import RunningSummary, by_time
 
@@ -35,7 +35,7 @@ def merge(
     summary: RunningSummary,
     items: Sequence[Event | Bundle],
     held: list[Event],
-    report: Callable[[Problem], None],
+    report: Report,
     seal: Seal,
 ) -> Merged:
     """Add `items` to `summary`.

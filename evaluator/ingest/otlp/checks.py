@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
-from ...trace.events import Problem
+from ...trace.events import Problem, Report
 from ...trace.spans import Attributes, Span
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ def read_each(
     found: Iterable[tuple[T, Attributes, str]],
     read: Callable[[T, Attributes, str], Span],
     place: str,
-    report: Callable[[Problem], None],
+    report: Report,
 ) -> Iterator[Span]:
     """Read each (encoded span, resource, scope). A bad body raises before any span comes."""
     listed = list(islice(found, MAX_SPANS + 1))

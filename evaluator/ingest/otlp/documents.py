@@ -1,10 +1,10 @@
 """An `ExportTraceServiceRequest` in JSON. A null is a field that was left out."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from ...trace.events import Problem
+from ...trace.events import Report
 from ...trace.spans import Attributes, Span
 from .checks import DROPPED, MAX_NESTING, STATUS_ERROR, TOO_DEEP, read_each
 
@@ -13,7 +13,7 @@ Record = dict[str, Any]
 _TYPE_NAMES = {dict: "an object", list: "an array", str: "a string", bool: "true or false"}
 
 
-def read_document(record: Record, place: str, report: Callable[[Problem], None]) -> Iterator[Span]:
+def read_document(record: Record, place: str, report: Report) -> Iterator[Span]:
     """The spans of a body. A bad body raises ValueError, and a bad span is reported."""
     return read_each(_encoded_spans(record), _span, place, report)
 

@@ -3,11 +3,11 @@
 import math
 import struct
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any
 
-from ...trace.events import Problem
+from ...trace.events import Report
 from ...trace.spans import Attributes, Span
 from .checks import DROPPED, MAX_NESTING, STATUS_ERROR, TOO_DEEP, read_each
 
@@ -39,7 +39,7 @@ _ARRAY, _MAP, _BINARY = tag(5), tag(6), tag(7)
 _CUT_SHORT = "not valid protobuf: a field is cut short"
 
 
-def read_protobuf(body: bytes, place: str, report: Callable[[Problem], None]) -> Iterator[Span]:
+def read_protobuf(body: bytes, place: str, report: Report) -> Iterator[Span]:
     """The spans of a body. A bad body raises ValueError, and a bad span is reported."""
     return read_each(_encoded_spans(body), partial(_span, {}), place, report)
 
