@@ -1,13 +1,11 @@
 """`agreement`: how well a score agrees with labels, and the true pass rate."""
 
-import json
 from dataclasses import asdict, fields
 
 from ..analysis.agreement import THRESHOLD, Agreement, agreement, rule
 from ..analysis.assessment import COMBINED, FITTED, Assessment, Question
 from ..analysis.comparison import count_failures
-from ..analysis.label_files import read_labels
-from ..settings import Settings
+from ..analysis.label_files import decoded, read_labels
 from ..store import labels
 from ..store.evaluations import score_keys
 from ..store.reports.agreement import assess_stored
@@ -56,7 +54,7 @@ def define(parser: Parser) -> None:
 
 def report_agreement(arguments: Arguments) -> None:
     key = arguments.score
-    turned = {*arguments.lower_is_better, *Settings.read("lower_is_better").lower_is_better}
+    turned = command.lower_is_better(arguments)
     question = Question(
         key, arguments.label, arguments.threshold, key in turned, arguments.pass_mark
     )
@@ -88,11 +86,8 @@ def _from_files(arguments: Arguments, question: Question) -> None:
 
 
 def _read_label_file(path: str) -> dict[str, bool]:
-    written = saved_results.read_bytes(path)
     try:
-        return read_labels(written.decode(json.detect_encoding(written)), path)
-    except UnicodeError:
-        raise UsageError(f"{path}: not UTF-8; save it as CSV UTF-8") from None
+        return read_labels(decoded(saved_results.read_bytes(path), path), path)
     except ValueError as error:
         raise UsageError(str(error)) from None
 
@@ -103,8 +98,7 @@ def _from_store(arguments: Arguments, question: Question) -> None:
     wanted = listings.read_filter(arguments)
     with command.store(arguments).read() as tx:
         keys, names = score_keys(tx, wanted.org), labels.names(tx, wanted.org)
-        for key in sorted({question.key, *arguments.lower_is_better} - set(keys)):
-            raise UsageError(command.no_such_key(key, keys))
+        command.require_keys([question.key, *arguments.lower_is_better], keys)
         if question.label not in names:
             raise UsageError(
                 f"no label is named {question.label!r} (there are: {listing(names) or 'none'})"

@@ -4,7 +4,7 @@ import argparse
 import math
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -94,6 +94,16 @@ def store(arguments: Arguments, *, erasing: bool = False) -> Database:
 
 def no_such_key(key: str, known: Sequence[str]) -> str:
     return f"no result has a {key!r} score (there are: {listing(known) or 'none'})"
+
+
+def require_keys(wanted: Iterable[str], known: Sequence[str]) -> None:
+    for key in sorted(set(wanted).difference(known)):
+        raise UsageError(no_such_key(key, known))
+
+
+def lower_is_better(arguments: Arguments) -> set[str]:
+    """The option adds to the keys that the environment names."""
+    return {*arguments.lower_is_better, *Settings.read("lower_is_better").lower_is_better}
 
 
 def on_stop_signal(stop: Callable[[], object]) -> None:

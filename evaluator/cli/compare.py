@@ -6,7 +6,6 @@ from dataclasses import asdict
 from ..analysis import causes, comparison
 from ..analysis.causes import Cause
 from ..analysis.comparison import Change
-from ..settings import Settings
 from ..store.evaluations import score_keys
 from ..store.filter_values import parse_start
 from ..store.reports.comparison import Sides, split_at, split_between
@@ -53,7 +52,7 @@ def define(parser: Parser) -> None:
 
 
 def compare(arguments: Arguments) -> int:
-    turned = {*arguments.lower_is_better, *Settings.read("lower_is_better").lower_is_better}
+    turned = command.lower_is_better(arguments)
     in_files = arguments.at is None and arguments.between is None
     findings = (_from_files if in_files else _from_store)(arguments, turned)
     changes = [change for change, _ in findings]
@@ -98,9 +97,9 @@ def _from_store(arguments: Arguments, turned: Collection[str]) -> Findings:
     else:
         split = split_at(wanted, parse_start([arguments.at], "--at"))
     with command.store(arguments).read() as tx:
-        known = score_keys(tx, wanted.org)
-        for key in sorted({*arguments.lower_is_better, *arguments.score} - set(known)):
-            raise UsageError(command.no_such_key(key, known))
+        command.require_keys(
+            arguments.lower_is_better + arguments.score, score_keys(tx, wanted.org)
+        )
         sides = Sides.read(tx, split)
         runs = sides.baseline, sides.candidate
         if arguments.pair_by is not None:

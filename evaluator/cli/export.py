@@ -4,7 +4,7 @@ import sys
 
 from ..store import sessions
 from . import command, listings, terminal
-from .command import Arguments, Parser, UsageError
+from .command import Arguments, Parser
 from .listings import Rows
 
 
@@ -23,8 +23,7 @@ def define(parser: Parser) -> None:
 
 
 def export(arguments: Arguments) -> None:
-    if bool(arguments.ids) == (arguments.all or listings.has_filters(arguments)):
-        raise UsageError("give either session ids, or filters (or --all)")
+    listings.require_ids_or_filters(arguments)
     ending = b"" if len(arguments.ids) == 1 and not sys.stdout.isatty() else b"\n"
     wanted, db = listings.read_filter(arguments), command.store(arguments)
     names = arguments.ids or (

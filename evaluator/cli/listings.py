@@ -9,7 +9,7 @@ from ..store import filters
 from ..store.filters import Field, Filter, Page
 from ..store.results import Json
 from . import command, terminal
-from .command import Arguments, Parser
+from .command import Arguments, Parser, UsageError
 
 Query = Callable[[Transaction, Filter, int, str | None], Page[Json]]
 
@@ -34,6 +34,11 @@ def add_filters(parser: Parser, *, without: Collection[str] = ()) -> None:
 
 def has_filters(arguments: Arguments) -> bool:
     return bool(_given(arguments))
+
+
+def require_ids_or_filters(arguments: Arguments) -> None:
+    if bool(arguments.ids) == (arguments.all or has_filters(arguments)):
+        raise UsageError("give either session ids, or filters (or --all)")
 
 
 def read_filter(arguments: Arguments, *, latest: bool = True) -> Filter:

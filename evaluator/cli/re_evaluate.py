@@ -7,7 +7,7 @@ from ..store import lanes, schedule, sessions
 from ..store.evaluations import list_evaluations
 from ..text import plural
 from . import command, listings, terminal
-from .command import Arguments, Parser, UsageError
+from .command import Arguments, Parser
 from .listings import Rows
 
 
@@ -27,8 +27,7 @@ def define(parser: Parser) -> None:
 
 
 def re_evaluate(arguments: Arguments) -> None:
-    if bool(arguments.ids) == (arguments.all or listings.has_filters(arguments)):
-        raise UsageError("give either session ids, or filters (or --all)")
+    listings.require_ids_or_filters(arguments)
     org, db = arguments.org, command.store(arguments)
     command.require_evaluation(Settings.read("orgs"), org)
     if arguments.ids:
@@ -42,10 +41,8 @@ def re_evaluate(arguments: Arguments) -> None:
     lane = lanes.LIVE if arguments.ids else lanes.BACKFILL
     for batch in batches:
         with db.write() as tx:
-            matched, queued = (
-                matched + len(batch),
-                queued + schedule.enqueue_named(tx, org, batch, lane),
-            )
+            queued += schedule.enqueue_named(tx, org, batch, lane)
+        matched += len(batch)
     if arguments.json:
         terminal.print_json({"queued": queued, "already_queued": matched - queued})
         return

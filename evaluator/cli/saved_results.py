@@ -31,6 +31,4 @@ def read_run(path: str) -> Run:
 
 
 def require_keys(wanted: list[str], *runs: Run) -> None:
-    known = {key for run in runs for key in keys_of(run)}
-    for key in sorted(set(wanted) - known):
-        raise UsageError(command.no_such_key(key, sorted(known)))
+    command.require_keys(wanted, sorted({key for run in runs for key in keys_of(run)}))
