@@ -1,5 +1,6 @@
 """Users' text, made fit for a database column, a sentence or a terminal."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -40,6 +41,15 @@ def listing(items: Sequence[str], total: int | None = None, most: int = 5) -> st
     """The first few of `total` items, and how many are left out."""
     rest = (len(items) if total is None else total) - most
     return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def finite_number(text: str) -> float | None:
+    """None if the text is no number. Python's `float` alone would take "nan" and "inf"."""
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 def format_score(value: float | None, digits: int = 2) -> str:

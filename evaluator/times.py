@@ -100,6 +100,11 @@ def _second_pattern(second: int) -> str:
     return from_micros(second * SECOND).isoformat()[:19] + ".%06dZ"
 
 
+def clock(timestamp: str, *, seconds: bool = True) -> str:
+    """Shorten what `format_time` wrote for people, as in `2026-05-01 12:00:00`."""
+    return timestamp[: 19 if seconds else 16].replace("T", " ")
+
+
 def format_span(micros: float) -> str:
     """A duration for people: `250 ms`, `1.5 s`, `12 min`."""
     if micros == DAY:

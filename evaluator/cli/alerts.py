@@ -4,10 +4,9 @@ from ..dispatch.webhooks import Receiver, message
 from ..settings import Settings
 from ..store.alerts import Alert, find_alerts
 from ..text import listing
-from ..times import format_time, now
+from ..times import clock, format_time, now
 from . import command, terminal
 from .command import Arguments, Failure, Parser, UsageError
-from .tables import clock
 from .terminal import DIM, RED, Cell
 
 

@@ -1,7 +1,6 @@
 """What commands share: their errors, common options and the store."""
 
 import argparse
-import math
 import os
 import signal
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +11,7 @@ from ..db import Database, DatabaseError
 from ..settings import Settings, parse_org
 from ..store import open_store
 from ..store.refresh import catch_up
-from ..text import listing
+from ..text import finite_number, listing
 
 Parser = argparse.ArgumentParser
 Arguments = argparse.Namespace
@@ -61,12 +60,9 @@ def positive(text: str) -> int:
 
 
 def finite(text: str) -> float:
-    try:
-        if math.isfinite(number := float(text)):
-            return number
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"expected a number such as 0.8, not {text!r}")
+    if (number := finite_number(text)) is None:
+        raise argparse.ArgumentTypeError(f"expected a number such as 0.8, not {text!r}")
+    return number
 
 
 def require_paths(paths: Sequence[str]) -> None:

@@ -1,10 +1,9 @@
 """`erasures`: who erased how many sessions, and when."""
 
 from ..store.erasure import list_erasures
-from ..times import format_time
+from ..times import clock, format_time
 from . import command, terminal
 from .command import Arguments, Parser
-from .tables import clock
 
 
 def define(parser: Parser) -> None:

@@ -4,10 +4,10 @@ from ..dispatch import health
 from ..store import schedule, status
 from ..store.filter_values import parse_choices, require_value
 from ..store.filters import Filter
+from ..times import clock
 from . import command, listings, terminal
 from .command import Arguments, Parser
 from .listings import Rows
-from .tables import clock
 from .terminal import YELLOW
 
 

@@ -4,9 +4,9 @@ import shlex
 
 from ..invocation import command_line
 from ..store import keys
+from ..times import clock
 from . import command, terminal
 from .command import Arguments, Failure, Parser, UsageError
-from .tables import clock
 
 
 def define(parser: Parser) -> None:

@@ -9,6 +9,7 @@ from ..store.filter_values import require_value
 from ..store.labels import BadLabel, Opinion
 from ..store.results import Json
 from ..text import listing, plural, shorten
+from ..times import clock
 from . import command, listings, saved_results, tables, terminal
 from .command import Arguments, Failure, Parser, UsageError
 from .listings import Rows
@@ -89,7 +90,7 @@ def _line(row: Json) -> list[str]:
         row["name"],
         labels.spelled(row["value"]),
         row["author"],
-        tables.clock(row["given_at"]),
+        clock(row["given_at"]),
         "yes" * row["is_random"],
         shorten(row["note"] or "", 60),
     ]

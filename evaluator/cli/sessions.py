@@ -7,10 +7,11 @@ from ..store import evaluations, events, metadata, sessions, status
 from ..store.filters import Filter
 from ..store.results import Json
 from ..text import format_score, plural
+from ..times import clock
 from . import command, listings, tables, terminal
 from .command import Arguments, Parser, UsageError
 from .listings import Rows
-from .tables import clock, status_cell
+from .tables import status_cell
 from .terminal import BOLD, DIM, RED, YELLOW
 
 

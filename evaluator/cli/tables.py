@@ -8,6 +8,7 @@ from typing import Any
 
 from ..store.results import Json, failures_text
 from ..text import format_score, plural, printable, shorten
+from ..times import clock
 from . import terminal
 from .terminal import DIM, GREEN, RED, YELLOW, Cell
 
@@ -27,10 +28,6 @@ _CSV_FAILURES = "failed_scorers"
 
 def status_cell(status: str) -> Cell:
     return status, _STYLES.get(status, DIM)
-
-
-def clock(timestamp: str) -> str:
-    return timestamp[:19].replace("T", " ")
 
 
 def print_results(rows: Sequence[Json], time_field: str | None = None) -> None:

@@ -10,6 +10,7 @@ from ..store import keys
 from ..store.keys import Key
 from ..store.orgs import list_orgs
 from ..text import listing, shorten
+from ..times import SECOND
 from ..web.auth import bearer, unauthorized
 from ..web.messages import Header, HttpError
 from ..web.wsgi import WsgiRequest
@@ -76,7 +77,7 @@ class Access:
             # The new cookie replaces the browser's old one, which no sign-out could then reach.
             keys.sign_out(tx, _cookie(request) or "")
             token = keys.sign_in(tx, key, org)
-        return _set_cookie(request, token, keys.SIGN_IN_LASTS // 1_000_000)
+        return _set_cookie(request, token, keys.SIGN_IN_LASTS // SECOND)
 
     def sign_out(self, request: WsgiRequest) -> Header:
         if token := _cookie(request):

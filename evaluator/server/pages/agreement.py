@@ -1,6 +1,5 @@
 """The Agreement page: how well a score agrees with people, and the true pass rate."""
 
-import math
 from typing import Any
 
 from ...analysis.agreement import THRESHOLD, Agreement, rule
@@ -8,7 +7,7 @@ from ...analysis.assessment import COMBINED, FITTED, Assessment, Question
 from ...store import labels
 from ...store.evaluations import score_keys
 from ...store.reports.agreement import assess_stored
-from ...text import plural, storable
+from ...text import finite_number, plural, storable
 from ...web.messages import HttpError, Response
 from ..context import Context
 from . import controls, layout, parts
@@ -49,14 +48,10 @@ def page(context: Context) -> Response:
 
 
 def _number(context: Context, name: str) -> float | None:
-    if not (text := context.query.one(name)):
-        return None
-    try:
-        if math.isfinite(number := float(text)):
-            return number
-    except ValueError:
-        pass
-    raise HttpError(400, f"{name}: expected a number such as 0.8")
+    text = context.query.one(name)
+    if (number := finite_number(text)) is None and text:
+        raise HttpError(400, f"{name}: expected a number such as 0.8")
+    return number
 
 
 def _field(context: Context, label: str, name: str, hint: float | None = None) -> Markup:

@@ -13,7 +13,7 @@ from ...web.messages import Response
 from ..context import Context
 from . import controls, layout, parts
 from .markup import Markup, h, join
-from .usage_charts import PERCENTILES, UsageCharts, dollars, shown_name
+from .usage_charts import PERCENTILES, UsageCharts, shown_name
 
 _MAX_ROWS = 50
 _SPLITS = {"model": "Model or tool", "agent": "Agent"}
@@ -64,7 +64,7 @@ def _totals(found: Usage) -> Iterator[Markup]:
         h.span(_count(models.output_tokens), " out", class_="unbroken"),
     ]
     priced = f"{plural(spent.unpriced, 'call')} unpriced" if spent.unpriced else "every call priced"
-    cost = _cost(spent) if spent.cost is None else dollars(spent.cost)
+    cost = _cost(spent) if spent.cost is None else parts.dollars(spent.cost)
     yield parts.tiles(
         ("Sessions", _count(sessions.count), _percentiles(sessions)),
         ("Model calls", _count(models.count), _percentiles(models)),
@@ -164,4 +164,4 @@ def _cost(tally: Tally) -> Any:
     if tally.cost is None:
         return h.span("unpriced", class_="faint") if tally.unpriced else parts.MISSING
     rest = tally.unpriced > 0 and h.span(f" + {tally.unpriced:,} unpriced", class_="faint")
-    return dollars(tally.cost), rest
+    return parts.dollars(tally.cost), rest

@@ -1,5 +1,6 @@
 """Small pieces that several pages use."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from ...invocation import command_line
 from ...store.orgs import has_sessions
 from ...text import format_score, shorten
-from ...times import format_span
+from ...times import clock, format_span
 from ..connecting import exporter_settings
 from ..context import Context
 from .markup import Markup, h, url
@@ -41,8 +42,7 @@ def badge(status: str) -> Markup:
 
 
 def moment(timestamp: str, seconds: bool = False) -> Markup:
-    shown = timestamp[: 19 if seconds else 16].replace("T", " ")
-    return h.time(shown, datetime=timestamp, title=timestamp)
+    return h.time(clock(timestamp, seconds=seconds), datetime=timestamp, title=timestamp)
 
 
 def milliseconds(value: float | None) -> Any:
@@ -54,6 +54,13 @@ def compact(value: float) -> str:
         if size * 0.9995 <= abs(value) < 1e12:
             return f"{value / size:.3g}{suffix}"
     return f"{value:.3g}"
+
+
+def dollars(value: float) -> str:
+    """Cents, or three significant digits under a dollar, and never an exponent."""
+    digits = 2 - math.floor(math.log10(value)) if 1e-12 < value < 1 else 2
+    whole, _, fraction = f"{value:,.{digits}f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
 
 
 def score_text(value: float | None) -> Any:

@@ -20,7 +20,6 @@ from .label_control import label_control
 from .markup import Markup, h, join, url
 from .panel import panel
 from .trace_view import WITH_SCORES, WITHOUT_SCORES, trace_view
-from .usage_charts import dollars
 
 _MOST_METADATA_UNFOLDED = 8
 
@@ -124,7 +123,7 @@ def _spent(context: Context, tx: Transaction, session: Snapshot) -> Iterator[Any
     tokens = ", ".join(f"{count:,} {way}" for way, count in used.items() if count is not None)
     yield tokens and f"tokens {tokens}"
     if total.cost is not None:
-        yield dollars(total.cost) + f" + {total.unpriced:,} unpriced" * (total.unpriced > 0)
+        yield parts.dollars(total.cost) + f" + {total.unpriced:,} unpriced" * (total.unpriced > 0)
     else:
         yield tokens and "unpriced"
 

@@ -13,9 +13,9 @@ from ...trace.failure import error_of
 from ...trace.lifecycle import agent_of
 from ...trace.payloads import ENVELOPE, amount, as_text, string
 from ...wire import AgentEvent
+from . import parts
 from .markup import Markup, h
 from .steps import Run, Step
-from .usage_charts import dollars
 from .values import Values, without_escapes
 
 _MILLISECOND = timedelta(milliseconds=1)
@@ -221,7 +221,7 @@ def _moved(time: datetime, milliseconds: float | None) -> datetime:
 
 
 def _cost(event: AgentEvent) -> str | None:
-    return None if (cost := amount(event.payload, "cost_usd")) is None else dollars(cost)
+    return None if (cost := amount(event.payload, "cost_usd")) is None else parts.dollars(cost)
 
 
 def _took(milliseconds: float | None) -> str | None:

@@ -1,6 +1,5 @@
 """The charts of the Metrics page."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,13 +25,6 @@ _NO_PRICES = "Unpriced. Send cost_usd, or name a price file in EVALUATOR_PRICES.
 
 def shown_name(name: str) -> str:
     return shorten(name, 60) or UNNAMED
-
-
-def dollars(value: float) -> str:
-    """Cents, or three significant digits under a dollar, and never an exponent."""
-    digits = 2 - math.floor(math.log10(value)) if 1e-12 < value < 1 else 2
-    whole, _, fraction = f"{value:,.{digits}f}".partition(".")
-    return f"${whole}.{fraction.rstrip('0'):0<2}"
 
 
 @dataclass(frozen=True)
@@ -66,7 +58,7 @@ class UsageCharts:
 
     def stacks(self) -> Iterator[Markup]:
         yield self._stack("Tokens", lambda it: it.tokens, parts.compact, _NO_TOKENS)
-        yield self._stack("Cost", lambda it: it.cost, dollars, _NO_PRICES)
+        yield self._stack("Cost", lambda it: it.cost, parts.dollars, _NO_PRICES)
         models, tools = self.found.of("model"), self.found.of("tool")
         if models.errors or tools.errors:
             yield self._stack("Failed calls", lambda it: it.errors or None, parts.compact)

@@ -13,7 +13,7 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 import pytest
 
 from evaluator.server import application
-from evaluator.server.pages.usage_charts import dollars
+from evaluator.server.pages.parts import dollars
 from evaluator.store.reports import usage
 from evaluator.times import HOUR, SECOND, format_span, format_time, parse_time, to_micros
 
