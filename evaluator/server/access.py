@@ -31,6 +31,11 @@ class Caller:
             raise HttpError(403, f"this key lacks the permission {' or '.join(any_of)}")
 
     @property
+    def can_read_events(self) -> bool:
+        """Whatever quotes an event, such as an error message or metadata, needs this too."""
+        return "events:read" in self.permissions
+
+    @property
     def can_switch(self) -> bool:
         """Whether they may move their sign-in to another organization."""
         return self.is_admin and self.token is not None

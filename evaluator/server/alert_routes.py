@@ -35,6 +35,6 @@ def one_page(context: Context, size: int, **choice: Any) -> tuple[list[Alert], s
 def visible_alerts(context: Context, **choice: Any) -> list[Alert]:
     with context.db.read() as tx:
         found = find_alerts(tx, context.org, **choice)
-    if "events:read" in context.caller.permissions:
+    if context.caller.can_read_events:
         return found
     return [alert.without_quotes() for alert in found]

@@ -46,7 +46,7 @@ def list_sessions(context: Context) -> Response:
     wanted = replace(filter_for(context, SESSIONS, *PAGING), current_scores=True)
     with context.db.read() as tx:
         page = sessions.list_sessions(tx, wanted, *paging(context, 50, 200), "last_event_at")
-    return _listing("sessions", page)
+    return listing("sessions", page)
 
 
 def export(context: Context, session_id: str) -> Response:
@@ -88,7 +88,7 @@ def list_evaluations(context: Context) -> Response:
     wanted = filter_for(context, EVALUATIONS, *PAGING, ts_to=parse_end)
     with context.db.read() as tx:
         page = evaluations.list_evaluations(tx, wanted, *paging(context, 50, 200))
-    return _listing("evaluations", page)
+    return listing("evaluations", page)
 
 
 def aggregate_evaluations(context: Context) -> Response:
@@ -111,7 +111,7 @@ def list_jobs(context: Context) -> Response:
     statuses = partial(parse_choices, allowed=status.JOB_STATUSES)
     wanted = filter_for(context, JOBS, *PAGING, status=statuses)
     with context.db.read() as tx:
-        return _listing("jobs", status.list_jobs(tx, wanted, *paging(context, 100, 500)))
+        return listing("jobs", status.list_jobs(tx, wanted, *paging(context, 100, 500)))
 
 
 def filter_for(context: Context, table: str, *more: str, **parsers: Callable[..., Any]) -> Filter:
@@ -138,5 +138,5 @@ def paging(context: Context, default: int, most: int) -> tuple[int, str]:
     return context.query.number("limit", default, most), context.query.one("cursor")
 
 
-def _listing(name: str, page: Page[Json]) -> Response:
+def listing(name: str, page: Page[Json]) -> Response:
     return json_response({name: page.rows, "next_cursor": page.next_cursor})

@@ -11,7 +11,7 @@ from ..store.redaction_key import key_in
 from ..store.results import Json
 from ..text import shorten
 from ..web.messages import HttpError, Response, json_response
-from .api import PAGING, filter_for, org_alone, paging
+from .api import PAGING, filter_for, listing, org_alone, paging
 from .context import Context
 
 _MAX_BODY_BYTES = 64 * 1024
@@ -41,7 +41,7 @@ def list_labels(context: Context) -> Response:
     require_value("name", context.query.given.get("name", []))
     with context.db.read() as tx:
         page = labels.listing(tx, wanted, *paging(context, 50, 200), context.query.one("name"))
-    return json_response({"labels": page.rows, "next_cursor": page.next_cursor})
+    return listing("labels", page)
 
 
 def _read_body(context: Context) -> Json:

@@ -34,7 +34,7 @@ def page(context: Context) -> Response:
         "One opens when a score falls or is under its floor, when scoring stalls, or when a steady "
         "agent goes silent. Set EVALUATOR_ALERT_URL to hear of it in Slack or Mattermost.",
     )
-    hint = "events:read" not in context.caller.permissions and h.p(
+    hint = not context.caller.can_read_events and h.p(
         "Causes that quote errors, models or metadata need a key with events:read.", class_="faint"
     )
     content = ([_card(it) for it in alerts], hint) if alerts else nothing

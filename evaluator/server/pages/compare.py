@@ -25,7 +25,7 @@ def page(context: Context) -> Response:
     key, task = storable(context.query.one("key")), context.query.one("pair_by")
     if task or (split and split.facet.startswith(META)):
         context.caller.require("events:read")
-    from_events = "events:read" in context.caller.permissions
+    from_events = context.caller.can_read_events
     content: Any = None
     with context.db.read() as tx:
         keys = {"": "All", **{it: it for it in score_keys(tx, context.org)}}

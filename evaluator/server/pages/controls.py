@@ -102,7 +102,7 @@ def is_filtered(wanted: Filter) -> bool:
 
 def metadata_names(context: Context, tx: Transaction) -> list[str]:
     """Those to offer this caller."""
-    allowed = "events:read" in context.caller.permissions
+    allowed = context.caller.can_read_events
     return metadata.names(tx, context.org)[:_MAX_METADATA_NAMES] if allowed else []
 
 

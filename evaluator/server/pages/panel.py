@@ -40,7 +40,7 @@ def panel(context: Context, tx: Transaction, session: Snapshot) -> Markup:
     listed = results[: _MAX_LISTED + 1]
     scored = next((it for it in results if it["status"] == "done"), None)
     older = [scored] if scored and scored is not results[0] else []
-    can_read = "events:read" in context.caller.permissions
+    can_read = context.caller.can_read_events
     links = _links(tx, session, listed + older) if can_read else {}
     shown = partial(_result, context, links)
     return join(

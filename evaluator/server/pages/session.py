@@ -26,7 +26,7 @@ _MOST_METADATA_UNFOLDED = 8
 
 def page(context: Context) -> Response:
     session_id = context.query.one("id")
-    can_read = "events:read" in context.caller.permissions
+    can_read = context.caller.can_read_events
     with context.db.read() as tx:
         session = sessions.find(tx, context.org, session_id)
         evaluation = panel(context, tx, session)
@@ -100,7 +100,7 @@ def _facts(context: Context, tx: Transaction, session: Snapshot) -> Markup:
         join(parts.moment(format_time(started_at), seconds=True), " UTC"),
         length,
         plural(session.event_count, "event"),
-        *(_spent(context, tx, session) if "events:read" in context.caller.permissions else ()),
+        *(_spent(context, tx, session) if context.caller.can_read_events else ()),
     )
     return h.ul((h.li(it) for it in facts if it), class_="facts")
 

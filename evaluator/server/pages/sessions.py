@@ -51,7 +51,7 @@ def _listing(context: Context, bar: Markup) -> Response:
             found = sessions.list_sessions(tx, wanted, _PAGE_SIZE, cursor)
         if ids := [row["session_id"] for row in found.rows]:
             jobs = status.list_jobs(tx, Filter(context.org, ids), _PAGE_SIZE).rows
-            may_read = "events:read" in context.caller.permissions
+            may_read = context.caller.can_read_events
             goals = sessions.goals(tx, context.org, ids) if may_read else {}
             count = _count(tx, wanted, found, cursor)
     if ids:

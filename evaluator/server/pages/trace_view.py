@@ -19,7 +19,7 @@ _MAX_SOUGHT_CHARS = 200
 
 def trace_view(context: Context, tx: Transaction, stored: Snapshot, path: str) -> Markup:
     """Its links lead to `path`. Within any other page, it shows the first steps."""
-    if "events:read" not in context.caller.permissions:
+    if not context.caller.can_read_events:
         return parts.empty("The trace is hidden", "Sign in with a key that has events:read.")
     if not stored.event_count:
         return parts.empty("No events", "Events sent with this session's id will appear here.")
