@@ -10,7 +10,8 @@ from .messages import usage_of
 from .pairing import Identity, Waiting
 from .payloads import Payload, amount, string
 
-TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_CACHE_KINDS = ("cache_read_tokens", "cache_write_tokens")
+TOKEN_KINDS = ("input_tokens", "output_tokens", *_CACHE_KINDS)
 
 
 @dataclass(slots=True, eq=False)
@@ -49,7 +50,7 @@ def tokens_of(response: Payload) -> dict[str, int]:
         return stated
     # Some providers leave cached tokens out of their own count, so a copy of that is too low.
     usage = usage_of(response["usage"])
-    return stated | usage if usage.keys() & TOKEN_KINDS[2:] else usage | stated
+    return stated | usage if usage.keys() & _CACHE_KINDS else usage | stated
 
 
 def model_calls_of(events: Iterable[AgentEvent], root: str) -> list[ModelCall]:

@@ -26,7 +26,11 @@ def first(payload: Payload, names: tuple[str, ...]) -> Any:
 def amount(payload: Payload, name: str) -> float | None:
     """A count, duration or price, if the field holds a believable one."""
     value: Any = payload.get(name)
-    return value if type(value) in _NUMBERS and 0 <= value < 1e12 else None
+    return value if is_amount(value) else None
+
+
+def is_amount(value: Any) -> bool:
+    return type(value) in _NUMBERS and 0 <= value < 1e12
 
 
 def as_text(value: Any) -> str:

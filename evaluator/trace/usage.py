@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from .payloads import is_amount
+
 # Each count's spellings, in lower case and without underscores. A dot steps into an object.
 _TABLE = {
     "input_tokens": "prompttokens inputtokens prompttokencount requesttokens inputtokens.total",
@@ -32,7 +34,7 @@ def usage_of(value: Any) -> dict[str, int]:
     counts = {}
     for key, item in value.items():
         for inner, count in item.items() if isinstance(item, dict) else [("", item)]:
-            if type(count) in (int, float) and 0 <= count < 1e12:
+            if is_amount(count):
                 path = f"{key}.{inner}" if inner else str(key)
                 counts[path.replace("_", "").lower()] = int(count)
     if "thoughtstokencount" in counts:  # A reply that is all thinking has no other count.

@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from ...trace.messages import Turn, is_message, read_content, read_message
-from ...trace.payloads import amount
+from ...trace.model_calls import TOKEN_KINDS
+from ...trace.payloads import is_amount
 from ...trace.spans import Attributes
 from ...trace.turns import joined
 from .attributes import first, label, parsed, unflattened
@@ -17,7 +18,6 @@ MESSAGE_EVENTS = frozenset({*_EVENT_ROLES, "gen_ai.choice"})
 _SMOLAGENTS_ROLES = {"tool-call": "assistant", "tool-response": "tool"}
 _BLOCK_KEYS = frozenset({"type", "text", "toolUse", "toolResult", "reasoningContent", "image"})
 _opens_as_json = re.compile(r'\s*(?:\[\s*)?\{\s*"').match
-_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
 def prompt_of(node: Node) -> list[Any] | None:
@@ -66,7 +66,7 @@ def reply_of(node: Node) -> Turn | None:
 
 
 def tokens_of(node: Node) -> dict[str, int]:
-    counts = {name: _count(first(node.fields, getattr(NAMES, name))) for name in _COUNTS}
+    counts = {name: _count(first(node.fields, getattr(NAMES, name))) for name in TOKEN_KINDS}
     tokens = {name: count for name, count in counts.items() if count is not None}
     cached = tokens.get("cache_read_tokens", 0) + tokens.get("cache_write_tokens", 0)
     if cached > tokens.get("input_tokens", cached):  # Some pass on a count without the cache.
@@ -83,8 +83,7 @@ def stop_reason_of(node: Node) -> str | None:
 def _count(value: Any) -> int | None:
     if isinstance(value, str) and value.isdecimal() and len(value) < 13:
         return int(value)
-    count = amount({"count": value}, "count")
-    return None if count is None else int(count)
+    return int(value) if is_amount(value) else None
 
 
 def _held(fields: Attributes, names: Names) -> Any:
