@@ -162,8 +162,9 @@ def _csv_entries(text: str, name: str) -> Iterator[_Entry]:
             if id_at is not None and label_at is not None:
                 return _entries(rows[index + 1 :], id_at, label_at, cells)
     for rows in tables:
-        if rows and len(rows[0][1]) == 2 and _label(rows[0][1][1]) is not None:
-            return _entries(rows, 0, 1, [])
+        for _, cells in rows[:1]:
+            if len(cells) == 2 and _label(cells[-1]) is not None:
+                return _entries(rows, 0, 1, [])
     return iter(())
 
 

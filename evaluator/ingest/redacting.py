@@ -64,7 +64,8 @@ def _redact_bundle(bundle: Bundle, redactor: Redactor) -> None:
         environment=_name(header.environment, redactor),
     )
     # An export's payloads need not hold the names.
-    names = " ".join([*header[:3], *{event.type for event in bundle.events}])
+    types = {event.type for event in bundle.events}
+    names = " ".join([header.session_id, header.agent_id, header.environment, *types])
     has_suspect_name = redactor.suspects(names)
     for event in bundle.events:
         if has_suspect_name or redactor.suspects(event.text):
@@ -72,14 +73,14 @@ def _redact_bundle(bundle: Bundle, redactor: Redactor) -> None:
 
 
 def _redact_span(span: Span, redactor: Redactor) -> None:
-    fields = [span.name, span.error, span.attributes, span.events, span.resource, span.scope]
+    # The times of its events are left out, since a pattern for numbers could match them.
+    events = [untimed for _, *untimed in span.events]
+    fields = [span.name, span.error, span.attributes, events, span.resource, span.scope]
     if redactor.suspects("\n".join(_words(fields, []))):
-        # The times of its events are left out, since a pattern for numbers could match them.
-        fields[3] = [event[1:] for event in span.events]
         span.name, span.error, span.attributes, events, span.resource, span.scope = json.loads(
             redactor.json(dumps(fields))
         )
-        span.events = [[old[0], *new] for old, new in zip(span.events, events, strict=True)]
+        span.events = [[at, *new] for (at, *_), new in zip(span.events, events, strict=True)]
 
 
 def _words(values: Iterable[Any], found: list[str]) -> list[str]:

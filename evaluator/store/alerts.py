@@ -134,9 +134,9 @@ def find_alerts(
 
     `before` is an id, for paging.
     """
-    lasting = "" if only_open else " OR resolved_at >= :since"
+    or_resolved = "" if only_open else " OR resolved_at >= :since"
     rows = tx.all(
-        f"{_SELECT} WHERE org = :org AND began_at <= :until AND (resolved_at IS NULL{lasting})"
+        f"{_SELECT} WHERE org = :org AND began_at <= :until AND (resolved_at IS NULL{or_resolved})"
         f" AND id < :before ORDER BY id DESC LIMIT {limit:d}",
         org=org,
         before=before,

@@ -55,8 +55,9 @@ class RunningSummary:
         _, agent, environment, started_at, ended_at = header
         before = self.declared
         if before:
-            agent, environment, started_at = before[0], before[1], min(before[2], started_at)
-            ended_at = max((at for at in (before[3], ended_at) if at is not None), default=None)
+            agent, environment, known_start, known_end = before
+            started_at = min(known_start, started_at)
+            ended_at = max((at for at in (known_end, ended_at) if at is not None), default=None)
         self.declared = [agent, environment, started_at, ended_at]
         self.agents.setdefault(agent, 0)
         self.environments[environment] = 1

@@ -26,12 +26,10 @@ def findings(look: Look, notes: Json) -> Iterator[Finding]:
             yield Finding(subject, _report(look, notes, series, found, floor, sign))
         elif note and subject in look.opened:
             enough = note["clean_run"]
-            if (
-                alert_checks.count_scored(
-                    look.tx, series, note["recorded_at"] + 1, note["started_at"], enough
-                )
-                == enough
-            ):
+            clean = alert_checks.count_scored(
+                look.tx, series, note["recorded_at"] + 1, note["started_at"], enough
+            )
+            if clean == enough:
                 yield Finding(subject, None)
     for name in [it for it in notes if notes[it]["recorded_at"] < look.tx.now - DAY]:
         del notes[name]

@@ -33,7 +33,7 @@ class Subject(NamedTuple):
 
     @property
     def note_name(self) -> str:
-        return dumps(list(self[1:]))
+        return dumps([self.agent_id, self.environment, self.key])
 
 
 class Report(NamedTuple):

@@ -38,7 +38,8 @@ def ending_of(node: Node) -> Payload:
     span = node.span
     if span.error is None and not span.events and "error.type" not in node.fields:
         return {"outcome": "paused"} if first(node.fields, NAMES.paused) else {}
-    raised: Attributes = next((it[2] for it in reversed(span.events) if it[1] == "exception"), {})
+    exceptions = (fields for _, event, fields in reversed(span.events) if event == "exception")
+    raised: Attributes = next(exceptions, {})
     kind = string(raised, "exception.type") or string(node.fields, "error.type")
     name = (kind or "").rpartition(".")[2] or (span.error or "").partition("(")[0]
     if first(node.fields, NAMES.paused):
@@ -84,7 +85,7 @@ class Leftovers:
         attributes: dict[str, Any] = {}
         events = []
         for each in (*node.twins, node):
-            events += [event[1:] for event in each.span.events if event[1] not in _READ_EVENTS]
+            events += [[name, it] for _, name, it in each.span.events if name not in _READ_EVENTS]
             for name, value in each.span.attributes.items():
                 if name in left_out or (left_out and name.startswith(_FLATTENED)):
                     continue

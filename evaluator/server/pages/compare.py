@@ -97,10 +97,10 @@ def _card(context: Context, split: Split, change: Change, causes: list[Cause]) -
     def item(cause: Cause) -> Markup:
         link = _sessions_link(context, worse, change.key, cause)
         # The name between backticks is set as code.
-        phrase = cause.phrase().split("`", 2)
+        before, name, after = cause.phrase().split("`", 2)
         return h.li(
             h.span(f"{cause.share:.0%}", class_="figure"),
-            h.p(phrase[0].capitalize(), h.code(phrase[1]), phrase[2], ". ", link),
+            h.p(before.capitalize(), h.code(name), after, ". ", link),
             h.ul((h.li(parts.session_link(it)) for it in cause.sessions), class_="worst"),
         )
 
