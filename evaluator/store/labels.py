@@ -51,7 +51,7 @@ class Label(NamedTuple):
     value: float  # A pass is 1 and a fail is 0.
     is_pass_fail: bool
     is_random: bool
-    drawn_from: str | None = None  # `review.is_sample_of` reads it.
+    drawn_from: str | None = None  # `sampling.is_sample_of` reads it.
 
 
 class Opinion(NamedTuple):

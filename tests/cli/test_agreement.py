@@ -2,7 +2,7 @@ from statistics import fmean
 
 import pytest
 
-from evaluator.store import review
+from evaluator.store import sampling
 from evaluator.store.filters import Filter
 
 from ..support import labelled
@@ -96,7 +96,7 @@ def test_with_too_few_random_labels_it_says_how_many_more(ask):
 
 
 def test_a_draw_from_some_sessions_says_nothing_of_the_rest(ask, db):
-    drawn_from = review.population(Filter("default", metadata={"task": ["1"]}))
+    drawn_from = sampling.population(Filter("default", metadata={"task": ["1"]}))
     given = {name: [True] for name in GOOD if name.endswith("1")}
     labelled.give(db, "part", given, given, drawn_from=drawn_from)
     assert ask("--json", label="part").json["sampled"] == 0

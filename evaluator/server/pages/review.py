@@ -6,9 +6,9 @@ from typing import Any
 
 from ...db import Transaction
 from ...jsontext import dumps
-from ...store import evaluations, labels, sessions, turns
+from ...store import evaluations, labels, review_turns, sessions
 from ...store.filters import Filter
-from ...store.turns import MAX_COUNTED, Progress, Review, Turn
+from ...store.review_turns import MAX_COUNTED, Progress, Review, Turn
 from ...text import plural, shorten
 from ...times import format_span
 from ...web.messages import HttpError, Response
@@ -44,7 +44,7 @@ def answer(context: Context) -> Response:
     if (given := form.one("answer")) not in _ANSWERS:
         raise HttpError(400, "answer: expected pass, fail or skip")
     with context.db.write() as tx:
-        turns.answer(tx, review, _named_turn(context, tx, review), given, form.one("note"))
+        review_turns.answer(tx, review, _named_turn(context, tx, review), given, form.one("note"))
     return layout.redirect(_link(context))
 
 
@@ -69,7 +69,7 @@ def _digest(*values: Any) -> str:
 
 def _named_turn(context: Context, tx: Transaction, review: Review) -> Turn:
     number = context.query.one("turn") and context.query.number("turn", 1)
-    if number and (turn := turns.find(tx, review, number)):
+    if number and (turn := review_turns.find(tx, review, number)):
         return turn
     raise HttpError(404, "this session was deleted, or was shown to another sign-in")
 
@@ -96,15 +96,15 @@ def _bar(context: Context, tx: Transaction) -> Markup:
 
 def _reviewing(context: Context, review: Review, bar: Markup) -> Markup:
     is_back = bool(context.query.one("turn"))
-    turn = None if is_back else turns.current(context.db, review)
+    turn = None if is_back else review_turns.current(context.db, review)
     with context.db.read() as tx:
         turn = _named_turn(context, tx, review) if is_back else turn
-        progress = turns.progress(tx, review)
-        earlier = turns.before(tx, review, turn)
+        progress = review_turns.progress(tx, review)
+        earlier = review_turns.before(tx, review, turn)
         back = earlier and h.a(
             "Back", h.kbd("B"), href=_link(context, earlier), class_="button", aria_keyshortcuts="b"
         )
-        last = not is_back and _last(context, tx, turns.last_answered(tx, review))
+        last = not is_back and _last(context, tx, review_turns.last_answered(tx, review))
         body = _turn(context, tx, review, turn, back) if turn else _end(review, progress, back)
     return join(
         h.div(h.h1("Review"), _counts(review, progress, turn), class_="heading"),
@@ -205,7 +205,7 @@ def _end(review: Review, progress: Progress, back: Any) -> Markup:
     if progress.left and not review.wanted.text:
         why = (
             f"Others are looking at the last {plural(progress.left, 'session')}. A session that "
-            f"gets no answer is free again after {format_span(turns.CLAIM_LASTS)}."
+            f"gets no answer is free again after {format_span(review_turns.CLAIM_LASTS)}."
         )
     elif review.is_second_opinion:
         why = "A second opinion needs a session that was labelled with another key."

@@ -16,9 +16,9 @@ from ...web.messages import Response, json_response
 from .. import api
 from ..context import Context
 from . import layout, parts
+from .evaluation_panel import panel
 from .label_control import label_control
 from .markup import Markup, h, join, url
-from .panel import panel
 from .trace_view import WITH_SCORES, WITHOUT_SCORES, trace_view
 
 _MOST_METADATA_UNFOLDED = 8

@@ -9,8 +9,8 @@ from ...text import listing, plural
 from ..context import Context, Fields
 from . import parts
 from .markup import Markup, h, join, url
-from .reading import Reading, is_readable, reading
 from .timeline import Timeline
+from .whole_session import Reading, is_readable, reading
 
 STEPS_PER_PAGE = 200
 WITH_SCORES, WITHOUT_SCORES = "/session", "/session/trace"

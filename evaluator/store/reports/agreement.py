@@ -9,7 +9,7 @@ from ...db import Transaction
 from .. import labels
 from ..conditions import EVALUATIONS, SESSIONS
 from ..filters import Filter
-from ..review import is_sample_of
+from ..sampling import is_sample_of
 from ..selection import matching, searched
 
 _OUTCOMES = {"statuses", "scores", "incomplete", "errors"}

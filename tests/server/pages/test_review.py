@@ -6,7 +6,7 @@ import pytest
 
 from evaluator.store import erasure, keys, labels
 from evaluator.store.filters import Filter
-from evaluator.store.review import is_sample_of
+from evaluator.store.sampling import is_sample_of
 
 from ...support.dashboard import parse, text
 from ...support.data import ended, line, put

@@ -11,7 +11,7 @@ import pytest
 
 from evaluator import EvalRequest
 from evaluator.scoring import Session
-from evaluator.server.pages import reading, trace_view
+from evaluator.server.pages import trace_view, whole_session
 from evaluator.server.pages.values import direction_of
 from evaluator.store import sessions
 from evaluator.store.removal import remove_sessions
@@ -203,9 +203,9 @@ def test_the_view_without_scores_leads_only_to_such_views(get, db):
 
 
 def test_a_kept_reading_is_reused_but_never_outlives_its_session(get, db, monkeypatch):
-    monkeypatch.setattr(reading, "_KEPT_FROM_BYTES", 0)
-    reads, read = [], reading._read
-    monkeypatch.setattr(reading, "_read", lambda *given: reads.append(1) or read(*given))
+    monkeypatch.setattr(whole_session, "_KEPT_FROM_BYTES", 0)
+    reads, read = [], whole_session._read
+    monkeypatch.setattr(whole_session, "_read", lambda *given: reads.append(1) or read(*given))
     put(db, [line("s", "note", message="secret")])
     assert "secret" in get(PAGE).text and "secret" in get(PAGE).text and len(reads) == 1
     with db.write() as tx:

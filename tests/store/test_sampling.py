@@ -2,7 +2,7 @@ import pytest
 
 from evaluator.store import labels
 from evaluator.store.filters import Filter, ScoreRange
-from evaluator.store.review import is_sample_of, population
+from evaluator.store.sampling import is_sample_of, population
 
 from ..support.data import ended, put
 

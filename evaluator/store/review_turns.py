@@ -15,7 +15,7 @@ from ..times import MINUTE
 from . import labels, search
 from .conditions import SESSIONS
 from .filters import Filter
-from .review import is_sample_of, population
+from .sampling import is_sample_of, population
 from .selection import matching
 from .where import Where, any_row
 
