@@ -7,8 +7,9 @@ from typing import NamedTuple
 from ..db import Transaction, chunks
 from ..times import format_time
 from ..trace.failure import error_of
+from ..trace.model_calls import tokens_of
 from ..trace.one_line import summary_of
-from ..trace.payloads import amount, string
+from ..trace.payloads import string
 from . import payloads, selection
 from .conditions import EVENTS
 from .filters import Filter, Page
@@ -94,13 +95,12 @@ def summary_row(event: Json) -> Json:
     """The Event summary for an Event row."""
     row = dict(event)
     kind, payload = row["event_type"], row.pop("payload")
-    tokens = amount(payload, "output_tokens")
     return {
         **row,
         "summary": summary_of(kind, payload),
         "is_error": error_of(kind, payload) is not None,
         "error_type": string(payload, "error_type"),
-        "output_tokens": None if tokens is None else int(tokens),
+        "output_tokens": tokens_of(payload).get("output_tokens"),
     }
 
 
