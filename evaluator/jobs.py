@@ -82,7 +82,8 @@ class Jobs:
         self._timeout = timeout
         self._lease = round(lease_secs * SECOND)
         self._name = name
-        self._threads: dict[int, list[threading.Thread]] = {}  # By process: none survive a fork.
+        # Threads do not survive a fork, so they are kept by process id.
+        self._threads: dict[int, list[threading.Thread]] = {}
         self._submitted = threading.Semaphore(0)
         self._closed = False
 

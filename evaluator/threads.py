@@ -45,7 +45,8 @@ class Pool:
 
 
 _lock = threading.Lock()
-_loops: dict[tuple[int, int], "asyncio.AbstractEventLoop"] = {}  # By process and depth.
+# The key is a process id and a depth, since a loop does not survive a fork.
+_loops: dict[tuple[int, int], "asyncio.AbstractEventLoop"] = {}
 _this_thread = threading.local()
 
 

@@ -18,7 +18,7 @@ class Disagreement:
 
 @dataclass(frozen=True)
 class BestThreshold:
-    """The one with the highest kappa. It is fitted to the labels, so its figures flatter it."""
+    """The threshold with the highest kappa. Its figures flatter it, since it is fitted."""
 
     threshold: float
     accuracy: float
@@ -27,7 +27,7 @@ class BestThreshold:
 
 @dataclass(frozen=True)
 class Agreement:
-    """Over the labelled sessions that have the score. What they cannot define is None."""
+    """The figures cover the labelled sessions that have the score. An undefined one is None."""
 
     labelled: int
     scored: int

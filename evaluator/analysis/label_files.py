@@ -66,7 +66,7 @@ def read_labels(text: str, name: str) -> dict[str, bool]:
 
 
 def read_opinions(text: str, name: str, label_name: str, author: str | None) -> list[Written]:
-    """As `read_labels`, with authors and notes. `author` replaces the file's own."""
+    """Read labels with their authors and notes. `author` replaces the file's own."""
     entries = _labelled(text, name)
     names = sorted({it.text("name") for it in entries if it.is_exported})
     if len(names) > 1:

@@ -23,7 +23,7 @@ _UNSEEN_MISTAKES = 2
 
 @dataclass(frozen=True)
 class Estimate:
-    """With its 95% interval."""
+    """A pass rate, with its 95% interval."""
 
     rate: float
     low: float
@@ -60,7 +60,7 @@ def is_bunched(count: int, spanned: float) -> bool:
 
 
 def _interval(rate: float, worth: float) -> Estimate:
-    """Agresti and Coull's, for a sample of size `worth`. It keeps its width at 0 and at 1."""
+    """The Agresti-Coull interval for a sample of size `worth`. It stays wide at 0 and at 1."""
     size = worth + _Z**2
     centre = (rate * worth + _Z**2 / 2) / size
     margin = _Z * math.sqrt(centre * (1 - centre) / size)

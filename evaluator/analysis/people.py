@@ -9,7 +9,7 @@ Votes = Collection[float]
 
 @dataclass(frozen=True)
 class People:
-    """Over the `shared` sessions, which have two labels or more."""
+    """The figures cover the `shared` sessions, which have two labels or more."""
 
     shared: int
     unanimous: int
@@ -17,7 +17,7 @@ class People:
 
 
 def majority(votes: Votes) -> float:
-    """Of passes (1) and fails (0). A tie is a half."""
+    """Each vote is a pass (1) or a fail (0). A tie gives a half."""
     lead = 2 * sum(votes) - len(votes)
     return 0.5 if lead == 0 else float(lead > 0)
 
@@ -28,7 +28,7 @@ def among_people(sessions: Iterable[Votes]) -> People:
 
 
 def _alpha(shared: list[Votes]) -> float | None:
-    """Krippendorff's, for an interval scale. For pass and fail it equals the nominal one."""
+    """Krippendorff's alpha for an interval scale. For pass and fail it equals the nominal one."""
     values = [it for votes in shared for it in votes]
     if len(set(values)) < 2:
         return None

@@ -12,6 +12,6 @@ def centred_ranks(values: Collection[float]) -> list[float]:
 
 
 def rank_correlation(first: Collection[float], second: Collection[float]) -> float | None:
-    """Spearman's, or None if either side is all alike."""
+    """Spearman's correlation, or None if either side is all alike."""
     ranks = centred_ranks(first), centred_ranks(second)
     return correlation(*ranks) if all(map(any, ranks)) else None

@@ -18,11 +18,11 @@ Arguments = argparse.Namespace
 
 
 class UsageError(Exception):
-    """Exit status 2."""
+    """The call was mistaken, so the command exits with status 2."""
 
 
 class Failure(Exception):
-    """Exit status 1."""
+    """The call was right but the work failed, so the command exits with status 1."""
 
 
 def runs(parser: Parser, function: Callable[[Arguments], int | None], *examples: str) -> None:

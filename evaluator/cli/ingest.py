@@ -66,7 +66,7 @@ def ingest_command(arguments: Arguments) -> int:
 def ingest_paths(
     db: Database, org: str, paths: Sequence[str], restore: bool = False
 ) -> tuple[Intake, int]:
-    """Also returns how many records were bad."""
+    """Returns what was taken in, and how many records were bad."""
     reading = Reading(paths)
     with terminal.Progress() as progress:
         intake = ingest(

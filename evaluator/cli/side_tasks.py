@@ -13,7 +13,7 @@ from ..settings import Settings
 def side_tasks(
     db: Database, settings: Settings, orgs: Sequence[str] | None, *, is_dispatching: bool = True
 ) -> Periodic:
-    """For `orgs`, or for every organization."""
+    """The tasks serve `orgs`, or every organization if that is None."""
     tasks = [alerting(db, settings)] if is_dispatching else []
     if settings.retention:
         tasks.append(retention(db, settings.retention, orgs))

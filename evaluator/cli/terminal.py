@@ -14,7 +14,7 @@ from ..text import printable
 
 BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "31", "32", "33"
 
-Cell = str | tuple[str, str]  # Text, or text and its style.
+Cell = str | tuple[str, str]  # A pair is text and its style.
 
 _encode = json.JSONEncoder(allow_nan=False).encode
 _reader_left = False
@@ -33,7 +33,7 @@ def write(text: str) -> bool:
 
 
 def write_bytes(data: bytes) -> bool:
-    """The same for UTF-8 that must stay so, whatever the locale."""
+    """Like `write`, but for UTF-8 that must stay so whatever the locale."""
     flush()
     _guard(lambda: sys.stdout.buffer.write(data))
     return not _reader_left

@@ -36,7 +36,7 @@ def read_paths(paths: Iterable[str | os.PathLike[str]], report: Report) -> Itera
 
 
 def files_under(folder: str, report: Report) -> Iterator[str]:
-    """In order of name, without hidden files and the `.tmp` ones still being written."""
+    """Files come in order of name. Hidden ones and unfinished `.tmp` ones are left out."""
 
     def unreadable(error: OSError) -> None:
         report(Problem(error.filename, error.strerror or str(error)))

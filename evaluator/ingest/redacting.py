@@ -18,14 +18,14 @@ _KEY_OF_THIS_RUN = os.urandom(32)
 
 
 def configured_redactor(key: bytes = _KEY_OF_THIS_RUN) -> Redactor:
-    """The one that the environment asks for. `key` is used unless the environment has its own."""
+    """The redactor that the environment asks for. EVALUATOR_REDACT_KEY overrides `key`."""
     settings = Settings.read("redact", "redact_file", "redact_key")
     key = settings.redact_key.encode() if settings.redact_key else key
     return Redactor(key, settings.redact, settings.redact_file)
 
 
 def redact_items(items: Iterable[Item], redactor: Redactor) -> Iterator[Item]:
-    """The same items, changed in place."""
+    """Each item is changed in place, and then passed on."""
     suspects = redactor.suspects
     for item in items:
         if isinstance(item, Event):

@@ -48,8 +48,8 @@ class Scanner:
         self._keeps_list = keeps_list
         self._report = report
         self._text = ""
-        self._start = 0  # Of the current record.
-        self._in_list = 0  # Its number in the list that holds it, if one does.
+        self._start = 0  # The current record starts here in `_text`.
+        self._in_list = 0  # This is its number in the list that holds it, or 0.
         self._counted, self._line = 0, first_line
 
     @property
@@ -126,7 +126,8 @@ class Scanner:
         return bool(more)
 
     def _drop_what_is_read(self) -> None:
-        keep = max(self._text.rfind("\n", 0, self._start), self._start - 80, 0)  # The indent.
+        # The start of the line stays, because `_skip` needs its indent.
+        keep = max(self._text.rfind("\n", 0, self._start), self._start - 80, 0)
         self._line = self.line
         self._text = self._text[keep:]
         self._start = self._counted = self._start - keep

@@ -18,7 +18,7 @@ from ..web.messages import HttpError, Response, json_response
 from . import budget
 from .context import Context
 
-COPIES = 4  # Of stored text, on its way from a block to a reply.
+COPIES = 4  # Stored text is copied this many times on its way from a block to a reply.
 _EVENT_BYTES = 1000  # What an event takes beside its payload.
 PAGING = ("limit", "cursor")
 
@@ -129,7 +129,7 @@ def filter_for(context: Context, table: str, *more: str, **parsers: Callable[...
 
 
 def org_alone(context: Context) -> str:
-    """For a route that takes no parameters."""
+    """The caller's organization, for a route that must refuse every parameter."""
     context.query.allow()
     return context.org
 

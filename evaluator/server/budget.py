@@ -29,7 +29,7 @@ def count_marks(data: bytes, marks: bytes = JSON_MARKS) -> int:
 
 
 def parsed_size(length: int, marks: int) -> int:
-    """The most that was measured, rounded up.
+    """An upper bound on the memory that parsing takes, rounded up from measurements.
 
     One emoji makes every character four bytes, text is copied several times, and an event that is
     sent again is parsed twice.

@@ -73,7 +73,7 @@ class Context:
     access: Access
     caller: Caller = _NOBODY
     form: Fields = _NO_FIELDS
-    own_parameters: tuple[str, ...] | None = None  # Those of a page, once it reads its filters.
+    own_parameters: tuple[str, ...] | None = None  # A page sets these as it reads its filters.
 
     @property
     def org(self) -> str:
@@ -92,7 +92,7 @@ class Context:
         return Fields(self.request.query)
 
     def read_filter(self, given: Iterable[tuple[Field, str, list[str]]]) -> Filter:
-        """As `filters.read`, but a filter must not reveal what the caller may not read."""
+        """Parse the filter, and refuse one that would reveal what the caller may not read."""
         used = [(field, name, values) for field, name, values in given if values]
         for field, _, _ in used:
             if field.permission:

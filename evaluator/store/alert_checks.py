@@ -8,7 +8,7 @@ from ..jsontext import dumps
 from ..times import DAY
 from .results import Json
 
-_MOST_SEARCHED = 20_000  # For the past of a key that few results have.
+_MOST_SEARCHED = 20_000  # Without a limit, a rare key would cost a search of every result.
 _OF_AGENT = "org = :org AND agent_id = :agent_id AND environment = :environment AND latest > 0"
 _SCORED = (
     "FROM evaluations e CROSS JOIN scores s WHERE s.evaluation = e.id AND e.org = :org"

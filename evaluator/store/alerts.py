@@ -42,7 +42,7 @@ class Alert(NamedTuple):
         }
 
     def without_quotes(self) -> "Alert":
-        """For a reader who may not see events, and so no error messages or metadata."""
+        """Leave out error messages and metadata, for a reader who may not see events."""
         causes = [it for it in self.causes if it["facet"] in _FACETS_OF_RESULTS]
         return self._replace(text=self.text.partition("\n")[0], causes=causes)
 
@@ -68,8 +68,8 @@ def open_alert(
     causes: Causes = (),
     sessions: Iterable[str] = (),
 ) -> int:
-    """Also queues the webhook. Returns the alert's id."""
-    tx.exclude("alerts")  # So that the highest id is this alert's.
+    """Store the alert, queue its webhook, and return its id."""
+    tx.exclude("alerts")  # The lock ensures that the highest id is this alert's.
     tx.insert(
         "alerts",
         "org, kind, agent_id, environment, key, opened_at, began_at, text, causes, sessions",
@@ -97,7 +97,7 @@ def update_alert(
 
 
 def resolve_alert(tx: Transaction, id: int) -> None:
-    """Also queues the webhook, unless the alert was resolved already."""
+    """Resolve the alert and queue its webhook, unless it was resolved already."""
     sql = "UPDATE alerts SET resolved_at = :now WHERE id = :id AND resolved_at IS NULL"
     if tx.run(sql, id=id, now=tx.now):
         _announce(tx, id, "resolved")
@@ -109,13 +109,13 @@ def get_alert(tx: Transaction, id: int) -> Alert:
 
 
 def open_alerts(tx: Transaction, org: str) -> list[Alert]:
-    """Oldest first."""
+    """The oldest comes first."""
     sql = f"{_SELECT} WHERE org = :org AND resolved_at IS NULL ORDER BY id"
     return [_alert(row) for row in tx.all(sql, org=org)]
 
 
 def count_open(tx: Transaction, org: str) -> dict[str, int]:
-    """By kind."""
+    """How many alerts of each kind are open."""
     sql = "SELECT kind, COUNT(*) FROM alerts WHERE org = :org AND resolved_at IS NULL GROUP BY kind"
     return dict.fromkeys(KINDS, 0) | dict(tx.all(sql, org=org))
 

@@ -105,7 +105,7 @@ class _Run:
         self.count = 0
 
     def erase(self, condition: str, order: str, **values: Any) -> None:
-        """A few to a transaction, and fewer if that fails: a full disk has little room."""
+        """Erase in small batches, and halve one that fails, since a full disk has little room."""
         db, org, size = self._db, self._org, _BATCH
         some = f"SELECT id FROM sessions WHERE org = :org AND {condition} ORDER BY {order}"
         while True:

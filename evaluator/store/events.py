@@ -105,7 +105,7 @@ def summary_row(event: Json) -> Json:
 
 
 def among(tx: Transaction, session: int, ids: Collection[int]) -> list[int]:
-    """Those of the ids that are this session's events."""
+    """Keep only the ids that belong to this session's events."""
     sql = "SELECT id FROM events WHERE session = :key AND id IN :ids"
     found = (tx.all(sql, key=session, ids=list(chunk)) for chunk in chunks(sorted(ids)))
     return [number for rows in found for (number,) in rows]

@@ -108,7 +108,10 @@ def remove(tx: Transaction, session_key: int, name: str, author: str) -> bool:
 
 
 def move(tx: Transaction, old_key: int, new_key: int) -> None:
-    """For a session that has become part of another. That one was not drawn, and its own stand."""
+    """Move the labels of a session that has become part of another.
+
+    They stop being random, since that session was not drawn. Its own labels take precedence.
+    """
     tx.run(
         "UPDATE labels SET session = :new, is_random = 0, drawn_from = NULL"
         " WHERE session = :old AND NOT EXISTS (SELECT 1 FROM labels x"

@@ -8,5 +8,5 @@ _OLDEST_LIVE = 6 * HOUR  # An agent's clock may be hours behind.
 
 
 def lane_of(age: int, among: int) -> int:
-    """For a session whose last event is `age` old, and that came in one batch `among` others."""
+    """`age` is that of the session's last event, and `among` is how many sessions came at once."""
     return 2 * (age > _OLDEST_LIVE) + (among > _MOST_LIVE_AT_ONCE)

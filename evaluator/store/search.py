@@ -55,7 +55,7 @@ class Words:
 
 
 def matching(tx: Transaction, keys: Sequence[int], words: str) -> set[int]:
-    """Those of the sessions that hold `words`."""
+    """The keys of the sessions that hold `words`."""
     wanted, found = Words(words), set()
     for key, data in payloads.blocks(tx, keys):
         if (

@@ -41,7 +41,7 @@ FOR_GOOD = Reach(LATEST, 0)
 
 
 class Tombstones:
-    """One organization's, within a transaction that has its turn at intake."""
+    """One organization's tombstones. The transaction must have called `refresh.take_turn`."""
 
     def __init__(self, tx: Transaction, org: str) -> None:
         self._tx, self._org = tx, org
@@ -83,7 +83,7 @@ class Tombstones:
         return count
 
     def screen_traces(self, batch: dict[str, list[Span]]) -> int:
-        """The same for spans, by the id of their trace."""
+        """Take erased traces out of `batch`. Returns how many spans that was."""
         return sum(len(batch.pop(trace_id)) for trace_id in self._find(_TRACE, batch))
 
     def lift(self, names: Iterable[str], traces: Mapping[str, list[Span]]) -> None:

@@ -64,7 +64,7 @@ def note_sender(tx: Transaction, orgs: Orgs) -> None:
 
 
 def drop_unwanted(tx: Transaction, orgs: Orgs) -> None:
-    """For a host with no URL. It leaves those that a host with one may come back for."""
+    """A host with no URL drops webhooks, unless a host that has one may come back for them."""
     tx.run(
         f"DELETE FROM webhooks WHERE {_among(orgs)} AND NOT EXISTS (SELECT 1 FROM webhook_senders"
         " AS sender WHERE sender.org IN (webhooks.org, :all) AND seen_at >= :oldest)",

@@ -67,7 +67,7 @@ def _begins_with(whole: str, start: str) -> bool:
 
 
 def _around_placeholders(text: str) -> list[str]:
-    """Without the quotes that a number gains when it is redacted."""
+    """The text between placeholders, less the quotes that a number gains when it is redacted."""
     return [piece.strip('\\"') for piece in PLACEHOLDER.split(text)[::2]]
 
 

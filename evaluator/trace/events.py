@@ -47,7 +47,7 @@ class Event:
     id: int = 0
     copy: int = 0  # How many identical events came before it in its source.
     digest: int | None = None
-    raw_digest: int | None = None  # Of a redacted event, as it came. This is never stored.
+    raw_digest: int | None = None  # This is the digest before redaction, and is never stored.
 
 
 class Header(NamedTuple):
@@ -68,7 +68,7 @@ class Bundle:
     header: Header
     events: list[Event]
     is_transcript: bool = False
-    form: str = ""  # For people, such as "OpenAI chat".
+    form: str = ""  # This is a name to show to people, such as "OpenAI chat".
 
     def __post_init__(self) -> None:
         number_copies(self.events)

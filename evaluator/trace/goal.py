@@ -36,7 +36,7 @@ def parents_of(events: Sequence[AgentEvent], root: str, ending: Ending[AgentEven
 
 
 def own_messages(messages: list[Message], parents: Parents) -> list[Message]:
-    """Without the sub-agents'. A root that only wraps one agent has that agent's."""
+    """Leave out the sub-agents' messages, unless the root only wraps one agent."""
     speakers = {message.agent_id for message in messages}
     own = speakers - parents.keys()
     if not own:

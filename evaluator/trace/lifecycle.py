@@ -51,7 +51,7 @@ def step_of(event_type: str, payload: dict[str, Any]) -> str:
 def follow(steps: Iterable[tuple[T, str, str]], micros: Callable[[T], int]) -> Ending[T]:
     """Walk (marker, agent, step) in order of time. The markers come back in the result."""
     ending: Ending[T] = Ending()
-    roots: dict[str, bool] = {}  # Whether each is open.
+    roots: dict[str, bool] = {}  # The value says whether that root is still running.
     children: dict[str, int] = {}  # A child may share its parent's id, and then ends first.
     open_roots, any_end = 0, False
     for marker, agent, step in _unskewed(list(steps), micros):

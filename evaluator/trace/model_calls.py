@@ -40,7 +40,7 @@ class ModelCall:
 
 
 def tokens_of(response: Payload) -> dict[str, int]:
-    """Those of `TOKEN_KINDS` that were recorded. `input_tokens` includes the cached ones."""
+    """The token counts that were recorded. `input_tokens` includes the cached ones."""
     stated = {
         kind: int(count)
         for kind in TOKEN_KINDS
@@ -54,11 +54,12 @@ def tokens_of(response: Payload) -> dict[str, int]:
 
 
 def model_calls_of(events: Iterable[AgentEvent], root: str) -> list[ModelCall]:
-    """In order of their responses. A request that nothing followed is no call."""
+    """Calls come in order of their responses. A request that nothing followed is no call."""
     calls: list[ModelCall] = []
     waiting: Waiting[int] = Waiting()
     requests: list[AgentEvent] = []
-    errors: dict[str, list[AgentEvent]] = {}  # By agent. A request after one is a new turn.
+    # Each agent's errors are kept, since a request that follows one starts a new turn.
+    errors: dict[str, list[AgentEvent]] = {}
     unasked: dict[Identity, ModelCall] = {}
     for event in events:
         if event.event_type not in ("model_request", "model_response", "error"):

@@ -92,7 +92,8 @@ class _KeepAlive(urllib.request.BaseHandler):
         self._url = url
         self._tls = tls
         self._ca_file = ca_file
-        self._idle: dict[int, list[socket.socket]] = {}  # By process: a fork must not share them.
+        # A fork must not share connections, so they are kept by process id.
+        self._idle: dict[int, list[socket.socket]] = {}
         weakref.finalize(self, _close_all, self._idle)
 
     def http_open(self, request: urllib.request.Request) -> Response:

@@ -12,7 +12,7 @@ from .errors import ReplyTooLarge, TransportError
 from .messages import Response
 
 MAX_REPLY_BYTES = 4 * 1024 * 1024
-_MAX_RECEIVED_BYTES = 2 * MAX_REPLY_BYTES  # With the headers and the chunks' framing.
+_MAX_RECEIVED_BYTES = 2 * MAX_REPLY_BYTES  # Headers and chunk framing need room too.
 _TIMEOUT_SLACK_SECS = 0.01
 
 
@@ -23,7 +23,7 @@ class Unread(TransportError):
 def exchange(
     link: socket.socket, request: urllib.request.Request, deadline: float
 ) -> tuple[Response, bool]:
-    """Also returns whether `link` can take another call. Raises TransportError or OSError."""
+    """Returns the reply, and whether `link` can be reused. Raises TransportError or OSError."""
     connection = http.client.HTTPConnection("", 80)
     timed = connection.sock = _TimedSocket(link, deadline)
     try:

@@ -43,7 +43,7 @@ def check(db: Database, settings: Settings, held: str | None = None) -> None:
 
 
 def _check(db: Database, settings: Settings, org: str, held: str | None) -> bool:
-    """False if another host was first."""
+    """Returns False if another host changed something first, so the check must be run again."""
     with db.read() as tx:
         last, now = alert_checks.last_check(tx, org), tx.now
         since = max(last.checked_at - _OVERLAP, now - DAY)

@@ -25,7 +25,7 @@ _GROWTH = 0.1  # Causes are sought again once an incident has this many more ses
 
 @dataclass
 class Incident:
-    """A series' last one. The times are sessions' starts, and higher scores are better.
+    """The latest fall in a series. The times are sessions' starts, and higher scores are better.
 
     Once it has ended, later baselines leave out the time from `began_at` to `ended_at`.
     """

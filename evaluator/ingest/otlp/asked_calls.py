@@ -28,14 +28,15 @@ class _Asked:
 
 
 class AskedCalls:
-    """Those of one conversation."""
+    """The calls that were asked for in one conversation."""
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
         self._all: list[_Asked] = []
         self._by_id: dict[str, _Asked] = {}
-        self._latest: deque[_Asked] = deque()  # Those of the latest reply.
-        self._unclaimed: dict[str, dict[str | None, deque[_Asked]]] = {}  # By agent, then by tool.
+        self._latest: deque[_Asked] = deque()  # The latest reply asked for these.
+        # These wait for a span, and are kept by agent and then by tool.
+        self._unclaimed: dict[str, dict[str | None, deque[_Asked]]] = {}
 
     def replied(self, calls: list[Call], answers: list[Answer], agent: str, at: int) -> None:
         unclaimed = self._unclaimed[agent] = {}

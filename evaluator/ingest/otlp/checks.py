@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
 MAX_SPANS = 100_000
-MAX_NESTING = 32  # Of arrays and maps within one attribute.
+MAX_NESTING = 32  # Arrays and maps may nest this deeply within one attribute.
 TOO_DEEP = f"an attribute is nested deeper than {MAX_NESTING} levels"
 STATUS_ERROR = 2
 DROPPED = "otel.dropped_attributes_count"  # The standard name of that field as an attribute.

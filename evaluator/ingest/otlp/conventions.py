@@ -23,7 +23,7 @@ class Convention:
     agent: Names = ()
     agent_suffixes: Names = ()  # What follows an agent's name in the name of its span.
     metadata_prefixes: Names = ()
-    # Of a model call. Messages are in one attribute, or flattened under its name.
+    # These describe a model call. Messages are in one attribute, or flattened under its name.
     model: Names = ()
     response_id: Names = ()
     stop_reason: Names = ()
@@ -37,7 +37,7 @@ class Convention:
     output_tokens: Names = ()
     cache_read_tokens: Names = ()
     cache_write_tokens: Names = ()
-    # Of a tool call.
+    # These describe a tool call.
     tool: Names = ()
     call_id: Names = ()
     arguments: Names = ()
@@ -45,7 +45,7 @@ class Convention:
     tool_status: Names = ()
     paused: Names = ()
     answer_tools: Names = ()  # Tools that nothing runs, whose arguments are the final answer.
-    # Of any span.
+    # Any span may have these.
     input: Names = ()
     output: Names = ()
     copies: Names = ()  # What only repeats the history or the state.

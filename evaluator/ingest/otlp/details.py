@@ -17,7 +17,7 @@ _INTERRUPTIONS = {
     "ParentCommand": "success",
 }
 _READ_EVENTS = MESSAGE_EVENTS | {"exception", *DETAIL_EVENTS}
-_LONG = 300  # Characters. A longer value is not repeated from span to span.
+_LONG = 300  # A value of more characters is not repeated from span to span.
 
 _FLATTENED = tuple(f"{name}." for name in NAMES.prompt + NAMES.reply)
 _STATE = frozenset(NAMES.input + NAMES.output)

@@ -64,7 +64,8 @@ class _Narrator:
         self._starts: dict[Node | Run, Draft] = {}
         self._resource: Payload = {}
         self._tops: dict[Node, Node] = {}
-        self._last_agent: dict[Node, Node] = {}  # By turn: the last to end of those that lead it.
+        # Several agents may lead one turn, and the last to end gives its outcome.
+        self._last_agent: dict[Node, Node] = {}
         self._unfinished = 0  # Turns whose roots have not come, and whose spans are not all told.
         for node in nodes:
             self._tops[node] = self._tops[node.parent] if node.parent else node

@@ -21,7 +21,7 @@ class Node:
     children: list["Node"] = field(default_factory=list)
     twins: list["Node"] = field(default_factory=list)
     depth: int = -1
-    is_stand_in: bool = False  # For a root that has not come.
+    is_stand_in: bool = False  # A stand-in takes the place of a root that has not come.
 
 
 def nodes_of(spans: Iterable[Span]) -> list[Node]:

@@ -125,7 +125,7 @@ class _Plot:
         yield from dots  # They come last, so that no line covers one.
 
     def _places(self, lines: Sequence[Line]) -> dict[tuple[int, int], tuple[str, str]]:
-        """By line and bucket. Points that would hide each other stand side by side."""
+        """Points that would hide each other stand side by side. The keys are line and bucket."""
         places = {}
         for at in range(self.buckets.count):
             heights = [(self.y(it.values[at]), n) for n, it in enumerate(lines) if at in it.values]

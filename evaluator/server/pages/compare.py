@@ -110,7 +110,7 @@ def _card(context: Context, split: Split, change: Change, causes: list[Cause]) -
 
 
 def _sessions_link(context: Context, side: Part, key: str, cause: Cause) -> Markup | None:
-    """To a cause's sessions on one side, if the Sessions page has a filter for its facet."""
+    """A link to a cause's sessions on one side, if the Sessions page can filter by it."""
     wanted, narrowed = side.wanted, {}
     if cause.facet.startswith(META):
         pair = {cause.facet.removeprefix(META): [cause.value]}

@@ -82,7 +82,7 @@ def page(context: Context) -> Response:
 
 
 def _alerts(tx: Transaction, wanted: Filter, buckets: Buckets) -> list[Alert]:
-    """Those of the charts' period, agents and environments, newest first."""
+    """The alerts of the charts' period, agents and environments, newest first."""
     last = buckets.span(buckets.count - 1)[1]
     return [
         it.without_quotes()

@@ -21,7 +21,7 @@ def session_link(session_id: str) -> Markup:
 
 
 def short_names(names: Iterable[str], limit: int) -> dict[str, str]:
-    """Each with its middle left out, unless it would then look like another."""
+    """Leave out the middle of each long name, unless it would then look like another."""
     half = limit // 2
     short = {it: it if len(it) <= limit else f"{it[:half]}…{it[1 - half :]}" for it in names}
     uses = Counter(short.values())

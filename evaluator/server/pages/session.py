@@ -106,7 +106,7 @@ def _facts(context: Context, tx: Transaction, session: Snapshot) -> Markup:
 
 
 def _spent(context: Context, tx: Transaction, session: Snapshot) -> Iterator[Any]:
-    """From the report that Metrics shows."""
+    """The figures come from the report behind the Metrics page, so the two always agree."""
     found = usage(tx, Filter(session.org, [session.header.session_id]), context.prices)
     if not found:
         return

@@ -162,7 +162,7 @@ def _version(name: str | None) -> str:
 
 
 def _versions(counts: Counter[str | None]) -> str:
-    """With their counts if there are several, and nothing if the evaluator names none."""
+    """Several versions are shown with their counts. If the evaluator names none, it is empty."""
     if len(counts) == 1:
         return "".join(_version(name) for name in counts if name)
     ordered = sorted(counts, key=lambda name: (-counts[name], name or ""))

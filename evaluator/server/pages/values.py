@@ -72,7 +72,7 @@ def without_escapes(text: str) -> str:
 
 
 def direction_of(text: str) -> str:
-    """By most of its letters. Browsers go by the first, which may be in one foreign word."""
+    """Most letters decide. Browsers go by the first, which may be in one foreign word."""
     sample = text[:1000]
     if sample.isascii() or 2 * len(_RIGHT_TO_LEFT.findall(sample)) < sum(map(str.isalpha, sample)):
         return "ltr"

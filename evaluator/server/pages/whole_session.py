@@ -67,7 +67,7 @@ def _read(tx: Transaction, stored: Snapshot) -> Reading:
 
 
 def _digest(tx: Transaction, stored: Snapshot) -> bytes:
-    """Of what is stored now. Keys and counts can return after an erasure, with other text."""
+    """The content is hashed, since a key and a count can return after an erasure."""
     blocks = sorted(hashlib.sha256(data).digest() for _, data in payloads.blocks(tx, [stored.key]))
     return hashlib.sha256(ascii(stored).encode() + b"".join(blocks)).digest()
 
