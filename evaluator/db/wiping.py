@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
-from . import slack
+from . import page_gaps
 
 PATIENCE_SECS = 15.0
 _BYTES_AT_ONCE = 32 * 1024 * 1024
@@ -28,7 +28,7 @@ class Wiper:
         with closing(self._connect()) as main:
             page_size, page_count = _pragma(main, "page_size"), _pragma(main, "page_count")
             # In the first two cases, its pages cannot be told apart by their first byte.
-            if page_count > slack.MAX_PAGES or _pragma(main, "auto_vacuum") or os.name == "nt":
+            if page_count > page_gaps.MAX_PAGES or _pragma(main, "auto_vacuum") or os.name == "nt":
                 with self._turn:
                     main.execute("VACUUM")
             else:
@@ -36,7 +36,7 @@ class Wiper:
                 for first in range(0, page_count, step):
                     time.sleep(_PAUSE_SECS if first else 0)
                     _insist(partial(self._clear, main, page_size, first, step))
-                slack.sync(self._path)
+                page_gaps.sync(self._path)
             # Short tries: one long wait can sit on a reader's slot that newer readers keep taking.
             main.execute("PRAGMA busy_timeout = 20")
             _insist(partial(self._truncate_log, main))
@@ -47,7 +47,7 @@ class Wiper:
             # Once the whole log is in the file, nothing else writes to the file until we commit.
             if not _within(_HOLD_SECS, partial(_copy_log, main), 0.005):
                 return False
-            slack.clear(self._path, page_size, first, count)
+            page_gaps.clear(self._path, page_size, first, count)
             # Any commit makes the other connections drop the pages that they hold in memory.
             writer.execute(f"PRAGMA user_version = {_pragma(writer, 'user_version')}")
             writer.execute("COMMIT")
