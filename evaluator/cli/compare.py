@@ -9,6 +9,7 @@ from ..analysis.comparison import Change
 from ..store.evaluations import score_keys
 from ..store.filter_values import parse_start
 from ..store.reports.comparison import Sides, split_at, split_between
+from ..store.reports.unscored import about_unscored
 from ..text import listing
 from . import command, listings, saved_results, terminal
 from .command import Arguments, Parser, UsageError
@@ -100,6 +101,8 @@ def _from_store(arguments: Arguments, turned: Collection[str]) -> Findings:
         command.require_keys(
             arguments.lower_is_better + arguments.score, score_keys(tx, wanted.org)
         )
+        if note := about_unscored(tx, split):
+            terminal.warn(note)
         sides = Sides.read(tx, split)
         runs = sides.baseline, sides.candidate
         if arguments.pair_by is not None:

@@ -6,7 +6,7 @@ import pytest
 from evaluator.store import open_store
 from evaluator.times import SECOND, format_time
 
-from ..support.data import START, ended, put
+from ..support.data import START, ended, line, put
 from ..support.operator import finish
 
 AT = format_time(START + 40 * SECOND)
@@ -55,6 +55,24 @@ def test_filters_narrow_both_sides(cli, store):
 def test_the_split_itself_is_no_cause(cli, store):
     key = only_key(cli, "--between", "release=1,2", "--agent-id", "even")
     assert [it["facet"] for it in key["causes"]] == ["environment"]
+
+
+@pytest.mark.parametrize(
+    ("split", "count"),
+    [
+        (("--at", AT), 4),
+        (("--between", "release=1,2"), 3),
+        (("--between", "version=1,2"), 4),
+        (("--at", AT, "--text", "crashed"), 2),
+        (("--at", AT, "--status", "done"), 0),
+    ],
+)
+def test_sessions_with_no_result_yet_are_counted(cli, store, split, count):
+    put(store, [line(f"open{n}", "agent_start", 90, release=2, goal="crashed") for n in (1, 2)])
+    put(store, ended("waiting", 0, release=1) + ended("other", 0, release=3))
+    status = 3 if {"version=1,2", "--text"} & set(split) else 1
+    note = f"This leaves out {count} sessions with no result yet.\n" if count else ""
+    assert cli("compare", *split, status=status).err == note
 
 
 def test_an_empty_side_is_too_little_data(cli, store):

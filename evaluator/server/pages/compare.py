@@ -9,6 +9,7 @@ from ...store.evaluations import score_keys
 from ...store.filter_values import parse_start
 from ...store.filters import Filter, FilterError
 from ...store.reports.comparison import Part, Sides, Split, split_at, split_between
+from ...store.reports.unscored import about_unscored
 from ...text import plural, storable
 from ...times import format_time
 from ...web.messages import Response
@@ -77,7 +78,8 @@ def _how_to_split() -> Markup:
 def _counts(sides: Sides) -> Markup:
     return h.p(
         f"The baseline has {plural(len(sides.baseline), 'session')}, and the candidate"
-        f" {len(sides.candidate):,}. Beside each mean are its count and coverage.",
+        f" {len(sides.candidate):,}. Beside each mean are its count and coverage. ",
+        about_unscored(sides.tx, sides.split),
         class_="faint",
     )
 

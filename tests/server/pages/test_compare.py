@@ -24,6 +24,7 @@ def server(tmp_path_factory):
             failure = {"tool_name": "ledger", "error": f"lock timeout on row {n}"}
             put(db, [line(f"s{n}", "tool_result", n + 0.5, **failure)])
     finish(db, lambda name: {"q": float(name not in IN_EUROPE | LOCKED)})
+    put(db, [line("open", "agent_start", 130, release=1)])
     with db.write() as tx:
         limited = keys.create(tx, "default", "results", ["evaluations:read"])
     db.close()
@@ -39,6 +40,10 @@ def test_each_cause_links_to_its_sessions_on_the_worse_side(server, path):
     listed = [set(visitor.find(it, r"/session\?id=(\w+)")) for it in links]
     assert listed == [IN_EUROPE, LOCKED]
     assert "<i>" not in visitor.send(path).text
+
+
+def test_a_session_with_no_result_yet_is_mentioned(server):
+    assert "leaves out 1 session with no result" in Visitor(server, "key").send(AT).text
 
 
 def test_metadata_and_errors_need_events_read(server):
