@@ -151,3 +151,13 @@ def test_unset_fields_stay_off_the_wire():
 def test_bad_replies(reply):
     with pytest.raises(WireError):
         as_reply(reply)
+
+
+@pytest.mark.oracle
+def test_numpy_scalars_are_scores():
+    import numpy
+
+    given = {"a": numpy.float32(0.5), "b": numpy.bool_(True), "c": numpy.int64(3), "d": Decimal(2)}
+    assert json.dumps(EvalResponse(given).scores) == '{"a": 0.5, "b": 1.0, "c": 3.0, "d": 2.0}'
+    with pytest.raises(ValueError):
+        EvalResponse({"a": numpy.str_("1")})

@@ -5,8 +5,12 @@ from pathlib import Path
 import pytest
 
 from evaluator.analysis.comparison import ALARMS, Outcome, compare
+from evaluator.analysis.distributions import fisher_lower, t_critical
 from evaluator.scoring import RULES, Scorecard
 from evaluator.testing import end, request, start, tool
+
+from ..simulation import alarm_rate
+from ..support.runs import run_of
 
 GOOD = {"status": "done", "scores": {"j": 1, "k": 1}}
 BROKEN = {"status": "done", "scores": {"k": 1}, "errors": {"j": "down"}}
@@ -73,3 +77,47 @@ def test_agreement_counts_the_labelled_sessions_whose_scorer_failed(cli):
     assert "failed    2 of 4 labelled" in cli("agreement", "r", "l.csv", "--score=j").out
     save("r", [BROKEN] * 3)
     assert "failed on 3" in cli("agreement", "r", "l.csv", "--score=j", status=1).err
+
+
+def test_huge_scores_compare():
+    (change,) = compare(run_of([1.7e308] * 20), run_of([-1.7e308, -1.6e308] * 10))
+    assert change.verdict == "regressed"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "paired"),
+    [(50, 50, True), (50, 50, False), (10, 200, False), (200, 10, False)],
+)
+def test_false_alarms_stay_under_five_percent(before, after, paired):
+    assert alarm_rate(before, after, paired, drop=0, trials=400) <= 0.05
+
+
+def test_a_real_regression_is_caught():
+    assert alarm_rate(200, 200, True, drop=0.2, trials=100) > 0.9
+
+
+@pytest.mark.oracle
+def test_intervals_match_scipy():
+    from scipy import stats
+
+    rng = random.Random(14)
+    for _ in range(60):
+        old, new = ([rng.gauss(5, spread) for _ in range(rng.randint(10, 90))] for spread in (1, 3))
+        size = min(len(old), len(new))
+        (paired,) = compare(run_of(old[:size]), run_of(new[:size]))
+        assert paired.interval == pytest.approx(
+            tuple(stats.ttest_rel(new[:size], old[:size]).confidence_interval())
+        )
+        (apart,) = compare(run_of(old), run_of(new, "t"))
+        both = [
+            stats.ttest_ind(new, old, equal_var=it).confidence_interval() for it in (True, False)
+        ]
+        assert apart.interval == pytest.approx(tuple(min(both)))
+        hits = rng.randint(0, 30), rng.randint(0, 40)
+        table = [[hits[0], 30 - hits[0]], [hits[1], 40 - hits[1]]]
+        assert fisher_lower(hits[0], 30, hits[1], 40) == pytest.approx(
+            stats.fisher_exact(table, "less").pvalue
+        )
+    for tail in (0.05, 0.00005):
+        for degrees in (9, 17.3, 1000, 10**6):
+            assert t_critical(tail, degrees) == pytest.approx(stats.t.isf(tail / 2, degrees))

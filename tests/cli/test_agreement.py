@@ -1,3 +1,4 @@
+from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -7,6 +8,7 @@ from evaluator.store.filters import Filter
 
 from ..support import labelled
 from ..support.labelled import DECIDED, FAILED, GOOD, PAIRS, SAMPLE, SCORES, STARS, VOTES
+from ..support.runs import run_of, save
 
 
 @pytest.fixture
@@ -120,3 +122,21 @@ def test_what_cannot_be_answered_is_explained(ask, cli):
     assert "Its scorer failed on" in ask("--status=error").out
     assert "give two files" in cli("agreement", "--score=q", status=2).err
     assert "give --label" in cli("agreement", "a", "b", "--score=q", "--since=1h", status=2).err
+
+
+def test_agreement(cli):
+    save("r.json", run_of([1, 0.9, 0.6, 0.2, 0.1, None]))
+    Path("l.csv").write_text("s0,1\ns1,1\ns2,0\ns3,1\ns4,0\ns5,1\n", encoding="utf-8-sig")
+    found = cli("agreement", "r.json", "l.csv", "--score", "k", "--json").json
+    assert [found[it] for it in ("coverage", "accuracy", "kappa", "auc")] == pytest.approx(
+        [5 / 6, 0.6, 1 / 6, 5 / 6]
+    )
+    assert [it["session_id"] for it in found["disagreements"]] == ["s2", "s3"]
+    assert (
+        "accuracy  0.800" in cli("agreement", "r.json", "l.csv", "--score=k", "--threshold=0.9").out
+    )
+    assert "there are: k" in cli("agreement", "r.json", "l.csv", "--score", "typo", status=2).err
+    Path("l.csv").write_text("other,1")
+    assert (
+        "ids such as 'other'" in cli("agreement", "r.json", "l.csv", "--score", "k", status=1).err
+    )

@@ -1,4 +1,5 @@
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from evaluator.times import SECOND, format_time
 
 from ..support.data import START, ended, line, put
 from ..support.operator import finish
+from ..support.runs import run_of, save
 
 AT = format_time(START + 40 * SECOND)
 BAD = {f"s{n}" for n in range(40, 80, 2)}
@@ -122,3 +124,24 @@ def test_files_give_causes_from_what_their_rows_name(cli, store):
 )
 def test_a_mistake_is_named(cli, store, arguments, complaint):
     assert complaint in cli("compare", *arguments, status=2).err
+
+
+def test_the_release_gate(cli):
+    rng = random.Random(12)
+    base = [rng.random() for _ in range(50)]
+    lower = [value - 0.03 + rng.gauss(0, 0.01) for value in base]
+    save("base", run_of(base))
+    assert "No regression" in cli("compare", "base", "base").out
+    assert "regressed" in cli("compare", "base", save("lower", run_of(lower)), status=1).out
+    assert "improved" in cli("compare", "base", "lower", "--lower-is-better", "k").out
+    cli("compare", "lower", "base", "--lower-is-better", "k", status=1)
+    (unpaired,) = cli("compare", "base", save("others", run_of(lower, "t")), "--json").json["keys"]
+    assert (unpaired["paired"], unpaired["verdict"]) == (0, "no clear change")
+    for thin in (run_of(base[:20] + [None] * 30), run_of(base, key="renamed")):
+        save("thin", thin)
+        assert "coverage collapsed" in cli("compare", "base", "thin", "--score=k", status=1).out
+    for few in (base[:3], []):
+        cli("compare", "base", save("few", run_of(few)), status=3)
+    cli("compare", "base", "base", "--lower-is-better", "typo", status=2)
+    Path("bad").write_text('{"evaluations": [{"session_id": "s", "scores": {"k": "x"}}]}')
+    assert "bad: evaluations[0].scores['k']" in cli("compare", "base", "bad", status=2).err
