@@ -1,11 +1,10 @@
 """Reading the values of filters. Each parser takes all that was given under one name."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..text import shorten, storable
+from ..text import finite_number, shorten, storable
 from ..times import now, parse_span, parse_time, to_micros
 from .metadata import normalized
 
@@ -76,20 +75,15 @@ def parse_scores(values: Sequence[str], name: str) -> list[ScoreRange]:
 
 
 def score_range(text: str) -> ScoreRange:
-    key, _, bounds = text.rpartition(":")
-    try:
-        low, high = (float(bound) if bound.strip() else None for bound in bounds.split(".."))
-        if key and all(bound is None or math.isfinite(bound) for bound in (low, high)):
-            if low is None or high is None or low <= high:
-                return ScoreRange(storable(key), low, high)
-            raise FilterError(f"score filter {shorten(text, 60)!r}: MIN is above MAX")
-    except FilterError:
-        raise
-    except ValueError:
-        pass
-    raise FilterError(
-        f"score filter {shorten(text, 60)!r}: expected KEY:MIN..MAX, as in helpful:0.5.."
-    )
+    key, _, rest = text.rpartition(":")
+    bounds, shown = rest.split(".."), f"score filter {shorten(text, 60)!r}"
+    is_garbled = any(it.strip() and finite_number(it) is None for it in bounds)
+    if not key or len(bounds) != 2 or is_garbled:
+        raise FilterError(f"{shown}: expected KEY:MIN..MAX, as in helpful:0.5..")
+    low, high = map(finite_number, bounds)
+    if low is not None and high is not None and low > high:
+        raise FilterError(f"{shown}: MIN is above MAX")
+    return ScoreRange(storable(key), low, high)
 
 
 def parse_metadata(values: Sequence[str], name: str) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...store.reports.buckets import Buckets
 from ...text import shorten
-from ...times import format_span
+from ...times import clock, format_span
 from .axes import dates, number_ticks
 from .markup import Markup, h
 
@@ -158,7 +158,7 @@ class _Plot:
                 base = peak
 
     def _datum(self, shape: Callable[..., Markup], line: Line, bucket: int, **place: str) -> Markup:
-        when = self.buckets.bounds(bucket)[0][:16].replace("T", " ")
+        when = clock(self.buckets.bounds(bucket)[0], seconds=False)
         note = f", {line.note(bucket)}" if line.note else ""
         tip = f"{line.name}: {self.spell(line.values[bucket])}{note}"
         tip += f" ({format_span(self.buckets.size)} from {when})"

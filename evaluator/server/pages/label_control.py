@@ -84,7 +84,7 @@ def _form(context: Context, session_id: str, given: list[Json], names: list[str]
     return h.form(
         # Enter presses a form's first button, and must not give a pass that nobody chose.
         h.button(hidden=True, disabled=True),
-        h.input(type="hidden", name="csrf", value=context.caller.csrf),
+        layout.csrf_field(context),
         h.label("Name", name),
         h.datalist((h.option(value=it) for it in names), id="label-names"),
         h.label("Note", h.input(name="note", maxlength=labels.MAX_NOTE, autocomplete="off")),

@@ -109,9 +109,13 @@ def brand() -> Markup:
     return h.span(h.svg(bars, width=18, height=18, aria_hidden="true"), "evaluator", class_="brand")
 
 
+def csrf_field(context: Context) -> Markup:
+    """Every form that posts needs this, or `Context.read_form` refuses it."""
+    return h.input(type="hidden", name="csrf", value=context.caller.csrf)
+
+
 def post_button(context: Context, label: str, action: str, **attributes: Any) -> Markup:
-    guard = h.input(type="hidden", name="csrf", value=context.caller.csrf)
-    return h.form(guard, h.button(label, **attributes), method="post", action=action)
+    return h.form(csrf_field(context), h.button(label, **attributes), method="post", action=action)
 
 
 def _sections(context: Context) -> list[tuple[str, str]]:

@@ -161,7 +161,7 @@ def _turn(context: Context, tx: Transaction, review: Review, turn: Turn, back: A
         )
         for it, tone in _ANSWERS.items()
     )
-    guard = h.input(type="hidden", name="csrf", value=context.caller.csrf)
+    guard = layout.csrf_field(context)
     form = h.form(
         guard, note, buttons, back, method="post", action=_link(context, turn), class_="answers"
     )
