@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import Literal
+from unicodedata import normalize
 
 # Controls, line separators, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -31,6 +33,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def folded(text: str, form: Literal["NFC", "NFD"] = "NFC") -> str:
+    """What a search compares, so that letter case and composed accents make no difference."""
+    return text.lower() if text.isascii() else normalize(form, normalize("NFD", text).casefold())
 
 
 def plural(count: int, noun: str) -> str:

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
-from unicodedata import normalize
 
 from ..db import Transaction
 from ..jsontext import decode
+from ..text import folded
 from ..trace.payloads import ENVELOPE
 from . import payloads
 from .packing import CUT, joined, pieces_in, unpack
@@ -33,11 +33,11 @@ class Words:
     """A literal, in any letter case, with accents composed or not."""
 
     def __init__(self, words: str) -> None:
-        self._words = _folded(words, "NFC")
-        self._parts = [part for part in _UNSURE.split(_folded(words, "NFD")) if part]
+        self._words = folded(words, "NFC")
+        self._parts = [part for part in _UNSURE.split(folded(words, "NFD")) if part]
 
     def may_be_in(self, json_text: str) -> bool:
-        text = _folded(_unescaped(json_text), "NFD")
+        text = folded(_unescaped(json_text), "NFD")
         return all(part in text for part in self._parts)
 
     def are_in(self, event_type: str, json_text: str) -> bool:
@@ -51,7 +51,7 @@ class Words:
         return self.may_be_in(json_text) and self._are_among(_texts(json.loads(json_text), True))
 
     def _are_among(self, texts: Iterator[str]) -> bool:
-        return any(self._words in _folded(text, "NFC") for text in texts)
+        return any(self._words in folded(text, "NFC") for text in texts)
 
 
 def matching(tx: Transaction, keys: Sequence[int], words: str) -> set[int]:
@@ -87,10 +87,6 @@ def _texts(said: Any, is_data: bool) -> Iterator[str]:
             ]
         elif is_data and type(value) in (int, float):
             yield str(value)
-
-
-def _folded(text: str, form: Any) -> str:
-    return text.lower() if text.isascii() else normalize(form, normalize("NFD", text).casefold())
 
 
 def _unescaped(text: str) -> str:

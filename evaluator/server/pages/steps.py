@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...scoring.session import Session
+from ...text import folded
 from ...trace.calls import ToolCall
 from ...trace.failure import error_of
 from ...trace.lifecycle import agent_of
@@ -47,7 +48,7 @@ class Step:
     failed: bool = False
 
     def mentions(self, text: str) -> bool:
-        """`text` is in lower case."""
+        """`text` has been through `folded`."""
         if self.call:
             said: list[Any] = [self.call.name, self.call.input, self.call.output, self.call.error]
         else:
@@ -60,7 +61,7 @@ class Step:
                 said += (*value, *value.values())
             elif type(value) is list:
                 said += value
-            elif value is not None and text in str(value).lower():
+            elif value is not None and text in folded(str(value)):
                 return True
         return False
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...db import Transaction
 from ...scoring.session import Session
 from ...store.sessions import Snapshot
-from ...text import listing, plural
+from ...text import folded, listing, plural
 from ..context import Context, Fields
 from . import parts
 from .markup import Markup, h, join, url
@@ -36,8 +36,8 @@ def _page(read: Reading, query: Fields, path: str) -> Iterator[Markup | None]:
     only = "errors" if query.choice("show", "all", "errors") == "errors" else None
     failures = [step for step in read.steps if step.failed]
     steps = failures if only else read.steps
-    if lowered := sought.lower():
-        steps = [step for step in steps if step.mentions(lowered)]
+    if words := folded(sought):
+        steps = [step for step in steps if step.mentions(words)]
     last = max(len(steps) - 1, 0) // STEPS_PER_PAGE + 1
     number = query.number("page", 1, last)
     if query.one("event"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...jsontext import readable
-from ...text import shorten
+from ...text import folded, shorten
 from ...trace.turns import arguments_of
 from .markup import Markup, h, join
 
@@ -53,7 +53,7 @@ class Values:
         return kept, None
 
     def _fold(self, label: str, plain: str, shown: Markup) -> Markup:
-        is_found = bool(self.sought) and self.sought.lower() in plain.lower()
+        is_found = bool(self.sought) and folded(self.sought) in folded(plain)
         return h.details(h.summary(label), shown, open=is_found)
 
     def _marked(self, text: str) -> Any:

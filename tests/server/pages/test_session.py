@@ -172,6 +172,13 @@ def test_errors_and_search_cover_every_page(get, db):
     assert "Found in 0 steps" in get(f"{PAGE}&find=(").text
 
 
+@pytest.mark.parametrize(("said", "typed"), [("Straße", "STRASSE"), ("cafe\u0301", "caf%C3%A9")])
+def test_a_trace_finds_what_the_search_for_sessions_finds(get, db, said, typed):
+    put(db, [line("s", "tool_use", tool_name="look", input=said)])
+    assert "/session?id=s" in get(f"/?text={typed}").text
+    assert "Found in 1 step" in get(f"{PAGE}&find={typed}").text
+
+
 def test_bars_show_when_calls_ran(get, db):
     spans = {"a": (0, 10), "b": (2, 7)}
     for name, times in spans.items():
