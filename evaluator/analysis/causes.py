@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 from .comparison import FALSE_ALARMS, IMPROVED, MIN_SESSIONS, REGRESSED, Change, Run, Trait
 
 MAX_CAUSES = 5
-MAX_SESSIONS = 10_000  # Of each side. A larger one is sampled.
+MAX_SESSIONS = 10_000  # A side with more sessions than this is sampled.
 META = "meta."
 LEADS = {
     REGRESSED: "regressed. Shares of the change:",
@@ -31,8 +31,8 @@ CAUTION = "These are associations, not proof: read the sessions."
 _EXAMPLES = 5
 _MIN_GROUP = 5
 _MIN_SHARE = 0.15
-_SURE = 2  # Standard errors.
-_SURE_ARRIVAL = 2.5  # More, since nothing but the change itself speaks for such a trait.
+_SURE = 2  # An effect must be this many standard errors from 0.
+_SURE_ARRIVAL = 2.5  # This is higher, since only the change itself speaks for such a trait.
 _NEARLY_ALL = 0.9
 
 TraitsOf = Callable[[Collection[str]], Mapping[str, Iterable[Trait]]]
@@ -92,7 +92,7 @@ class _Group(NamedTuple):
     gap: float
     separation: float  # The gap, in standard errors.
     added: float  # What they add to the side's mean.
-    variance: float  # That of `added`, in which their number is chance too.
+    variance: float  # This is the variance of `added`, where the group's size is chance too.
 
 
 class _Side:

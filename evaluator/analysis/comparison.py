@@ -17,7 +17,7 @@ from .summary import mean
 
 FALSE_ALARMS = 0.05
 MIN_SESSIONS = 10
-COLLAPSE = 0.75  # Of the baseline's coverage.
+COLLAPSE = 0.75  # Coverage under this share of the baseline's has collapsed.
 
 REGRESSED, FAILING, COLLAPSED = "regressed", "fails more often", "coverage collapsed"
 IMPROVED, UNCHANGED, NEW, TOO_FEW = "improved", "no clear change", "new", "too little data"
@@ -41,7 +41,7 @@ class Outcome:
     traits: Collection[Trait] = ()
 
 
-Run = Mapping[str, Outcome]  # By session id.
+Run = Mapping[str, Outcome]  # The keys are session ids.
 
 
 @dataclass(frozen=True)
@@ -198,7 +198,7 @@ def _difference(
 
 
 def _unpaired_margin(before: list[float], after: list[float], tail: float) -> float:
-    """The wider of Welch's and Student's.
+    """The wider of Welch's margin and Student's.
 
     Welch's alone trusts a small baseline that happens to be all passes, and then fires falsely.
     """

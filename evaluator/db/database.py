@@ -36,7 +36,7 @@ class Database:
         return self._transaction(write=False)
 
     def write(self) -> AbstractContextManager[Transaction]:
-        """On disk by the time the block ends."""
+        """What the block writes is on disk by the time it ends."""
         return self._transaction(write=True)
 
     def check_writable(self) -> None:

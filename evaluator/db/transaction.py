@@ -65,7 +65,7 @@ class Driver(Protocol):
     name: str
     errors: tuple[type[Exception], ...]
     data_errors: tuple[type[Exception], ...]
-    """Those of `errors` that blame a statement's values."""
+    """The kinds among `errors` that blame a statement's values."""
 
     def connect(self) -> Connection: ...
 

@@ -35,7 +35,8 @@ class Server:
         self._application = application
         self._room = _most_connections()
         self._pools = {Need.WORKER: Pool(_WORKERS), Need.PROBE_WORKER: Pool(1)}
-        self._waiting: dict[Visit, None] = {}  # On their sockets, the longest wait first.
+        # These wait on their sockets, and the one that has waited longest comes first.
+        self._waiting: dict[Visit, None] = {}
         self._returned: SimpleQueue[tuple[Visit, Need]] = SimpleQueue()
         self._bell, self._ringer = socket.socketpair()
         self._selector = selectors.DefaultSelector()

@@ -101,7 +101,7 @@ def is_filtered(wanted: Filter) -> bool:
 
 
 def metadata_names(context: Context, tx: Transaction) -> list[str]:
-    """Those to offer this caller."""
+    """The metadata names to offer. They come from events, so not every caller gets them."""
     allowed = context.caller.can_read_events
     return metadata.names(tx, context.org)[:_MAX_METADATA_NAMES] if allowed else []
 
