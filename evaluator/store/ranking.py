@@ -55,12 +55,14 @@ def _plan(tx: Transaction, wanted: Filter, key: str) -> tuple[Where, str]:
     ranges = [it for it in wanted.scores if it.key == key] or [ScoreRange(key, None, None)]
     others = replace(wanted, text="", scores=[it for it in wanted.scores if it.key != key])
     where = selection.matching(tx, SESSIONS, others, thorough=True)
-    matches = f"SELECT s.id FROM sessions s WHERE {where}"
-    is_many = where.are_many(tx, matches)
+    # Two common filters may share few sessions, and it takes a long scan to find those once.
+    few = where.few(tx, f"SELECT s.id FROM sessions s WHERE {where}")
+    if few is not None:
+        where = Where(SESSIONS, wanted.org).start_from("id", few)
     where.add(f"e.session = s.id AND c.evaluation = e.id AND {standing('c', wanted)}")
     for bounds in ranges:
         where.add(within(where, bounds, "c"))
-    if not is_many:
+    if few is not None:
         return where, _FROM_SESSIONS
     # The index of scores has these too, which saves looking up the sessions that fail them.
     where.add(where.between("c.started_at", wanted.started_from, wanted.started_until))

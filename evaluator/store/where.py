@@ -70,6 +70,11 @@ class Where:
         sql = f"SELECT 1 FROM ({members} LIMIT 1 OFFSET {self._few}) more"
         return bool(tx.all(sql, **self.parameters))
 
+    def few(self, tx: Transaction, members: str) -> list[int] | None:
+        """The ids that a query selects, or None if they are many."""
+        rows = tx.all(f"{members} LIMIT {self._few + 1}", **self.parameters)
+        return None if len(rows) > self._few else [it for (it,) in rows]
+
     def start_from(self, column: str, ids: Iterable[int]) -> "Where":
         """Read these rows, and not the organization's index in order of time."""
         self._conditions[0] = f"{self.table}.org || '' = :org"
