@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import pytest
 
 from evaluator.store import keys, labels, where
-from evaluator.store.reports import aggregate, scores
+from evaluator.store.reports import aggregate
 from evaluator.times import DAY, HOUR, SECOND, format_time
 
 from .server.test_api import call  # noqa: F401
@@ -168,8 +168,7 @@ def count(page, pattern):
 @pytest.mark.parametrize("plan", ["few", "many"])
 def test_every_way_in_selects_the_same_sessions(runs, location, cli, call, plan, monkeypatch):  # noqa: F811
     monkeypatch.setattr(where, "_FEW", 10**6 if plan == "few" else 0)
-    for module in (aggregate, scores):
-        monkeypatch.setattr(module, "is_narrow", lambda tx, count: plan == "few")
+    monkeypatch.setattr(aggregate, "is_narrow", lambda tx, count: plan == "few")
 
     def listed(name, query):
         found, cursor = [], ""

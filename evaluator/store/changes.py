@@ -11,7 +11,7 @@ from ..times import DAY
 from ..trace.events import Event, Header
 from ..trace.failure import error_of
 from ..trace.running_summary import RunningSummary
-from . import recording
+from . import recording, revisions
 from .lanes import lane_of
 from .packing import cut
 from .payloads import Record, as_record
@@ -140,6 +140,8 @@ def _save_sessions(tx: Transaction, org: str, changes: Sequence[Change]) -> None
             updated.append(dict(zip(_SESSION_FIELDS, fields, strict=True), id=change.key))
         else:
             created.append((org, change.name, *fields))
+    headers = (it for change in changes for it in (change.stored_header, change.header) if it)
+    revisions.mark(tx, ((org, it.started_at) for it in headers))
     if updated:
         tx.run_each(_UPDATE_SESSION, updated)
     if created:

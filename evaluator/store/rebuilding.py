@@ -8,7 +8,7 @@ from ..times import from_micros
 from ..trace.events import Bundle, Event
 from ..trace.running_summary import by_time
 from ..wire import AgentEvent
-from . import changes, figures, labels, payloads, traces
+from . import changes, figures, labels, payloads, revisions, traces
 from .changes import Change
 from .payloads import Record
 from .refresh import mark
@@ -76,6 +76,7 @@ def _rebuild(
     remove_sessions(tx, org, emptied)
     for change, records in kept:
         payloads.replace(tx, change.key, change.generation, records + change.records())
+    revisions.mark(tx, ((org, it.summary.header(it.name).started_at) for it, _ in kept))
     figures.remove(tx, list(stored))
     figures.add(
         tx, org, ((it.key, it.summary.header(it.name), _events(it, old)) for it, old in kept)

@@ -10,6 +10,7 @@ from ..db import Row, Transaction
 from ..jsontext import dumps
 from ..times import HOUR
 from ..trace.events import Header
+from . import revisions
 from .conditions import OLDER
 from .results import Result
 from .sessions import Snapshot, last_done
@@ -64,6 +65,7 @@ def add_results(tx: Transaction, finished: Sequence[tuple[int, Snapshot, int, Re
             for key, value in (it.scores or {}).items()
         ]
         failures += [(job_id, key, session.org) for key in it.errors or ()]
+    revisions.mark(tx, ((it.org, current[it.key][-1]) for _, it, _, _ in finished))
     tx.insert("evaluations", _EVALUATION_COLUMNS, evaluations)
     tx.insert("scores", _SCORE_COLUMNS, scores)
     tx.insert("failures", "evaluation, key, org", failures)

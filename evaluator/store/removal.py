@@ -4,7 +4,7 @@ import json
 
 from ..db import Transaction
 from ..trace.running_summary import RunningSummary
-from . import alerts, changes
+from . import alerts, changes, revisions
 
 _BY_KEY = "session IN :keys"
 _BY_NAME = "org = :org AND session_id IN :names"
@@ -43,6 +43,8 @@ def remove_sessions(tx: Transaction, org: str, keys: list[int]) -> None:
         changes.remove_tags(tx, org, key, changes.tags_of(RunningSummary(**json.loads(outline))))
     names = [name for _, name, _ in rows]
     alerts.forget_sessions(tx, org, names)
+    starts = tx.all("SELECT started_at FROM sessions WHERE id IN :keys", keys=keys)
+    revisions.forget(tx, org, [at for (at,) in starts])
     for table, where in TABLES.items():
         if where:
             tx.run(f"DELETE FROM {table} WHERE {where}", org=org, keys=keys, names=names)

@@ -55,8 +55,7 @@ def test_the_api_finds_them(stored, call):  # noqa: F811
 
 @pytest.mark.parametrize("narrow", [True, False])
 def test_they_are_counted_beside_each_mean(stored, db, monkeypatch, narrow):
-    for module in ("aggregate", "scores"):
-        monkeypatch.setattr(f"evaluator.store.reports.{module}.is_narrow", lambda *_: narrow)
+    monkeypatch.setattr("evaluator.store.reports.aggregate.is_narrow", lambda *_: narrow)
     expected = [("judge", 0.5, 2), ("never", None, 1), ("plain", 0.5, 0)]
     with db.read() as tx:
         stats = aggregate(tx, Filter("default", latest=True))["score_stats"]

@@ -144,8 +144,7 @@ def keeps(wanted, row):
 def either_plan(request, monkeypatch):
     """Queries pick a plan by how much matches. Both must give the same answers."""
     monkeypatch.setattr(where, "_FEW", 10**6 if request.param == "few" else 0)
-    for module in (aggregate, scores):
-        monkeypatch.setattr(module, "is_narrow", lambda tx, count: request.param == "few")
+    monkeypatch.setattr(aggregate, "is_narrow", lambda tx, count: request.param == "few")
 
 
 def test_listings_and_statistics_agree_with_plain_python(populated, either_plan):
@@ -283,7 +282,7 @@ def test_usage_pairs_calls_across_batches_and_prices_only_what_it_can(db):
         models["unlisted"].latency(0.5),
     ) == (None, 1, None)
     assert found.by("name", "tool")["t"].errors == 1
-    assert found.by("agent", "session")["root"].latencies == [10_000]
+    assert found.by("agent", "session")["root"].latency(0.5) == 10_000
 
 
 def test_removal_leaves_no_trace_and_spares_the_rest(db):

@@ -8,6 +8,7 @@ from ...store.evaluations import score_keys
 from ...store.filters import Filter
 from ...store.reports.buckets import Buckets
 from ...store.reports.scores import MAX_SERIES, trends
+from ...store.reports.sums import Sums
 from ...text import plural, storable
 from ...times import format_span
 from ...web.messages import Response
@@ -30,12 +31,13 @@ def page(context: Context) -> Response:
         context.caller.require("events:read")
     else:
         split = context.query.choice("split", *SPLITS)
+    by, sums = _COLUMNS.get(split), Sums()
     with context.db.read() as tx:
         every_key = score_keys(tx, context.org)
         keys = [key for key in every_key if context.query.one("key") in ("", key)]
         shown = keys[(number - 1) * _KEYS_PER_PAGE : number * _KEYS_PER_PAGE]
         turned = context.settings.lower_is_better
-        found = trends(tx, wanted, shown, _COLUMNS.get(split), meta, turned) if shown else None
+        found = trends(tx, wanted, shown, by, meta, turned, sums) if shown else None
         alerts = _alerts(tx, wanted, found.buckets) if found else []
         names = {_META + name: name for name in controls.metadata_names(context, tx)}
         bar = controls.filter_bar(
@@ -46,6 +48,7 @@ def page(context: Context) -> Response:
             ),
             controls.select(context, "Split by", "split", SPLITS | names),
         )
+    sums.save(context.db)
     content: Any
     if found:
         note = (

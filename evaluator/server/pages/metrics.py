@@ -5,7 +5,8 @@ from typing import Any
 
 from ...store.conditions import SESSIONS
 from ...store.reports import errors
-from ...store.reports.usage import MAX_LATENCIES, Tally, Usage, usage
+from ...store.reports.sums import Sums
+from ...store.reports.usage import Tally, Usage, usage
 from ...store.selection import searched
 from ...text import plural
 from ...times import format_time
@@ -29,13 +30,15 @@ _TOKENS = {
 def page(context: Context) -> Response:
     wanted = controls.read_filter(context, "split")
     split = context.query.choice("split", *_SPLITS)
+    sums = Sums()
     with context.db.read() as tx:
         selected = searched(tx, SESSIONS, wanted)
-        found = usage(tx, selected, context.prices)
-        groups, group_count = errors.groups(tx, selected, _MAX_ROWS)
+        found = usage(tx, selected, context.prices, sums)
+        failures = errors.groups(tx, selected, found.buckets, _MAX_ROWS, sums) if found else ([], 0)
         bar = controls.filter_bar(
             context, tx, controls.select(context, "Stack by", "split", _SPLITS)
         )
+    sums.save(context.db)
     if found:
         charts = UsageCharts(context, wanted, found, "agent" if split == "agent" else "name")
         content = join(
@@ -43,7 +46,7 @@ def page(context: Context) -> Response:
                 *_totals(found),
                 h.div(map(charts.latency, _KINDS), class_="grid three"),
                 h.div(charts.stacks(), class_="grid"),
-                _errors(context, groups, group_count),
+                _errors(context, *failures),
                 _agents(context, found),
                 _calls(found, "model"),
                 _calls(found, "tool"),
@@ -73,9 +76,6 @@ def _totals(found: Usage) -> Iterator[Markup]:
         ("Tokens in", _count(models.input_tokens), tokens),
         ("Cost", cost, models.count > 0 and priced),
     )
-    if found.sampled:
-        note = f"Percentiles come from an even sample of about {MAX_LATENCIES:,}. Totals are exact."
-        yield h.p(note, class_="faint")
 
 
 def _errors(context: Context, groups: Sequence[errors.Group], total: int) -> Markup:

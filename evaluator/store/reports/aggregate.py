@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...analysis.summary import Stat, summarize, with_failures
+from ...analysis.summary import Stat, percentile, summarize, with_failures
 from ...db import Transaction
 from ...times import DAY, HOUR, MINUTE, format_time
 from ..conditions import EVALUATIONS, SCORES
@@ -12,10 +12,12 @@ from ..filters import STATUSES, Filter
 from ..results import Json
 from ..selection import can_apply, matching, searched
 from .buckets import WEEK, Buckets
-from .totals import TOTALS, Totals, guess_median, is_narrow
+from .totals import SCALE, Totals
 
 _UNITS = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": WEEK}
 _MAX_BUCKETS = 120
+# Fetching a score costs about as much as stepping over this many in an index.
+_FETCH_COST = 8
 
 
 def aggregate(tx: Transaction, wanted: Filter) -> Json:
@@ -49,15 +51,23 @@ def _score_stats(tx: Transaction, wanted: Filter, done: int) -> Sequence[Stat]:
     return [stat for stat in stats if stat]
 
 
+def is_narrow(tx: Transaction, count: int) -> bool:
+    """Whether `count` results are better fetched than found by a scan of a whole index."""
+    sql = "SELECT (SELECT MAX(id) FROM evaluations) - (SELECT MIN(id) FROM evaluations)"
+    return count < 1000 or bool(count * _FETCH_COST < tx.all(sql)[0][0])
+
+
 def _scanned_stat(tx: Transaction, wanted: Filter, key: str) -> Stat | None:
     where = matching(tx, SCORES, wanted).add("c.key = ?", key)
-    source, guess = f"FROM scores c WHERE {where}", guess_median(tx, wanted.org, key)
-    totals = Totals(*tx.all(f"SELECT {TOTALS} {source}", guess=guess, **where.parameters)[0])
-    if not totals.count:
+    source = f"FROM scores c WHERE {where}"
+    sql = f"SELECT COUNT(*), SUM(c.value * {SCALE!r}) {source}"
+    totals = Totals(*tx.all(sql, **where.parameters)[0])
+    if not (count := totals.count):
         return None
     low, high = where.ends(tx, "scores", "value")
-    average = min(max(totals.mean, low), high)
-    return Stat(key, totals.count, average, low, high, totals.median(tx, where, guess))
+    sql = f"SELECT c.value {source} ORDER BY 1 LIMIT {2 - count % 2} OFFSET {(count - 1) // 2}"
+    median = percentile([value for (value,) in tx.all(sql, **where.parameters)], 0.5)
+    return Stat(key, count, min(max(totals.mean, low), high), low, high, median)
 
 
 def _timeline(tx: Transaction, wanted: Filter) -> Json:

@@ -57,9 +57,6 @@ class Buckets:
         """SQL for the step that a time falls in."""
         return f"({column} - {self.start:d}) / {self.size:d}"
 
-    def of_slot(self, slot: int) -> int:
-        return self.of_time(slot * HOUR) if self.size >= HOUR else slot
-
     def of_time(self, at: int) -> int:
         return (at - self.start) // self.size
 

@@ -1,6 +1,7 @@
 """Failed and unanswered calls, grouped by tool or model and by masked message."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ...db import Transaction, chunks
@@ -8,6 +9,8 @@ from ...trace.error_groups import label
 from ..conditions import ERROR_LABEL, SESSIONS
 from ..filters import Filter
 from ..selection import matching
+from . import sums
+from .buckets import Buckets
 
 
 class Group(NamedTuple):
@@ -25,23 +28,34 @@ class Group(NamedTuple):
         return label(self.name, self.error)
 
 
-def groups(tx: Transaction, wanted: Filter, limit: int) -> tuple[list[Group], int]:
-    """Those that reached the most sessions, and how many groups there are in all.
+def groups(
+    tx: Transaction, wanted: Filter, buckets: Buckets, limit: int, kept: sums.Sums
+) -> tuple[list[Group], int]:
+    """Those that reached the most sessions, and how many groups there are in all."""
+    found: dict[tuple[str, str], Group] = {}
+    for part in kept.groups(tx, wanted, buckets, "errors", partial(_read, tx)):
+        kind, name, error, calls, sessions = part.figures
+        old = found.get((name, error)) or Group(kind, name, error, 0, 0, part.at)
+        counts = old.calls + calls, old.sessions + sessions
+        last_at = max(old.last_at, part.at)
+        found[name, error] = Group(max(old.kind, kind), name, error, *counts, last_at)
+    ranked = sorted(found.values(), key=lambda it: (-it.sessions, -it.calls, it.name, it.error))
+    return ranked[:limit], len(ranked)
 
-    A filter on errors also picks the groups, since it cannot ask for two of them at once.
-    """
+
+def _read(tx: Transaction, wanted: Filter) -> list[sums.Group]:
+    """A filter on errors also picks the groups, since it cannot ask for two of them at once."""
     where = matching(tx, SESSIONS, wanted)
     if wanted.errors:
         where.add(f"{ERROR_LABEL} IN ?", list(wanted.errors))
     # A filter cannot tell a tool from a model of the same name, so they share a group here too.
     rows = tx.all(
-        "SELECT MAX(x.kind), x.name, x.error, COUNT(*), COUNT(DISTINCT x.session),"
-        " MAX(s.started_at), COUNT(*) OVER () FROM sessions s JOIN calls x ON x.session = s.id"
-        f" WHERE {where} AND x.error IS NOT NULL GROUP BY x.name, x.error"
-        f" ORDER BY 5 DESC, 4 DESC, 2, 3 LIMIT {limit:d}",
+        "SELECT MAX(s.started_at), s.agent_id, s.environment, MAX(x.kind), x.name, x.error,"
+        " COUNT(*), COUNT(DISTINCT x.session) FROM sessions s JOIN calls x ON x.session = s.id"
+        f" WHERE {where} AND x.error IS NOT NULL GROUP BY 2, 3, 5, 6",
         **where.parameters,
     )
-    return [Group(*row[:-1]) for row in rows], rows[0][-1] if rows else 0
+    return [sums.Group(at, agent, environment, rest) for at, agent, environment, *rest in rows]
 
 
 def of_sessions(tx: Transaction, keys: Sequence[int]) -> dict[int, set[str]]:

@@ -2,12 +2,14 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from math import fsum
 from typing import NamedTuple
 
-from ...analysis.summary import percentile
-from ...db import Transaction
+from ...analysis.merged import percentile_of_runs
+from ...db import Row, Transaction
 from ...times import HOUR
 from ..conditions import EVALUATIONS, SCORES
 from ..evaluations import FAILURES
@@ -15,8 +17,9 @@ from ..filters import Filter
 from ..selection import can_apply, matching, searched
 from ..where import Where
 from .buckets import Buckets, extent
-from .totals import TOTALS, Totals, guess_median, is_narrow
-from .versions import Change, Stretch, Versions
+from .sums import Group, Reader, Sums
+from .totals import SCALE, Totals
+from .versions import Change, Stretch, version_changes
 
 MAX_SERIES = 6
 _WORST = 5
@@ -30,6 +33,7 @@ class Series:
     totals: Totals = field(default_factory=Totals)
     points: dict[int, Totals] = field(default_factory=lambda: defaultdict(Totals))
     versions: dict[int, Counter[str | None]] = field(default_factory=lambda: defaultdict(Counter))
+    runs: list[Sequence[float]] = field(default_factory=list)
     median: float | None = None
     failed: int = 0
 
@@ -67,12 +71,15 @@ class _Split(NamedTuple):
     column: str | None
     meta: str | None
 
-    def name(self, table: str, where: Where) -> str:
-        """SQL for the name of a row's group, which is NULL if it has none."""
-        if self.meta:
-            test = f"m.session = e.session AND m.name = {where.bind(self.meta)}"
-            return f"(SELECT m.value FROM metadata m WHERE {test})"
-        return f"{table}.{self.column}" if self.column else "CAST(NULL AS TEXT)"
+    def sql(self, where: Where) -> str:
+        """A result's value of the metadata, which is NULL if it has none."""
+        if not self.meta:
+            return "CAST(NULL AS TEXT)"
+        test = f"m.session = e.session AND m.name = {where.bind(self.meta)}"
+        return f"(SELECT m.value FROM metadata m WHERE {test})"
+
+    def name(self, agent_id: str, environment: str, value: str | None) -> str | None:
+        return {"agent_id": agent_id, "environment": environment}.get(self.column or "", value)
 
 
 def trends(
@@ -82,68 +89,80 @@ def trends(
     by: str | None,
     meta: str | None = None,
     lower_is_better: Collection[str] = (),
+    sums: Sums | None = None,
 ) -> Trends | None:
     """Split `by` "agent_id" or "environment", or else by the metadata name `meta`."""
-    wanted = searched(tx, EVALUATIONS, replace(wanted, latest=True))
-    if can_apply(SCORES, *wanted.given()):
-        where = matching(tx, EVALUATIONS, replace(wanted, latest=False))
-        _by_hour(where.add("e.latest = 1"), wanted)  # This is spelled as the index by hour is.
-    else:
-        where = matching(tx, EVALUATIONS, wanted)
-    ends = extent(tx, "evaluations", "started_at", where)
+    wanted = searched(tx, EVALUATIONS, wanted)
+    ends = extent(tx, "evaluations", "started_at", _results(tx, wanted))
     if not ends:
         return None
-    split = _Split(by, meta)
-    found = Trends(Buckets.over(*ends), 0, Counter(), [], [])
-    versions = Versions()
-    for slot, agent_id, environment, version, name, count, first, last in tx.all(
-        f"SELECT {found.buckets.slot('e', 'started_at')}, e.agent_id, e.environment, e.version,"
-        f" {split.name('e', where)}, COUNT(*), MIN(e.started_at), MAX(e.started_at)"
-        f" FROM evaluations e WHERE {where} GROUP BY 1, 2, 3, 4{', 5' if meta else ''}",
-        **where.parameters,
+    split, buckets = _Split(None if meta else by, meta), Buckets.over(*ends)
+
+    def groups(report: str, read: Reader) -> Iterable[Group]:
+        return sums.groups(tx, wanted, buckets, report, read) if sums and not meta else read(wanted)
+
+    found, stretches = Trends(buckets, 0, Counter(), [], []), []
+    for first, agent_id, environment, figures, _ in groups(
+        "results", partial(_read_results, tx, buckets, split)
     ):
+        slot, version, value, count, last, is_known = figures
         found.sessions += count
-        if name is not None:
+        if (name := split.name(agent_id, environment, value)) is not None:
             found.groups[name] += count
-        versions.add(Stretch(slot, agent_id, environment, version, first, last))
-    found.changes = versions.changes(tx, wanted.org)
+        if is_known:
+            stretches.append(Stretch(slot, agent_id, environment, version, first, last))
+    found.changes = version_changes(tx, wanted.org, stretches) if stretches else []
     for key in keys:
-        trend = _key_trend(tx, wanted, key, split, found, versions, key in lower_is_better)
-        _count_mixed(tx, where, split, found.buckets, versions.mixed, trend)
-        found.keys.append(trend)
+        scores = groups(f"score {key}", partial(_read_scores, tx, buckets, split, key))
+        found.keys.append(_key_trend(tx, wanted, key, split, found, scores, key in lower_is_better))
     return found
 
 
-def _by_hour(where: Where, wanted: Filter) -> Where:
-    """Narrow a scan of an index on `hour` to the window."""
+def _results(tx: Transaction, wanted: Filter) -> Where:
+    """The latest results, along the index by hour unless the filter has a better one."""
+    if not can_apply(SCORES, *wanted.given()):
+        return matching(tx, EVALUATIONS, replace(wanted, latest=True))
     since, until = wanted.started_from, wanted.started_until
-    return where.window(
-        "hour", since and since // HOUR, None if until is None else until // HOUR + 1
-    )
+    rest = replace(wanted, latest=False, started_from=None, started_until=None)
+    where = matching(tx, EVALUATIONS, rest).add("e.latest = 1")  # This is spelled as the index is.
+    where.window("hour", since and since // HOUR, None if until is None else until // HOUR + 1)
+    return where.window("started_at", since, until)
 
 
-def _count_mixed(
-    tx: Transaction,
-    results: Where,
-    split: _Split,
-    buckets: Buckets,
-    slots: set[int],
-    trend: KeyTrend,
-) -> None:
-    """Scores do not carry their version, so it is looked up where there is more than one."""
-    if not slots:
-        return
-    slot, listed = buckets.slot("e", "started_at"), ", ".join(f"{it:d}" for it in slots)
-    where = results.copy().add(
-        f"{slot} IN ({listed}) AND c.evaluation = e.id AND c.key = ?", trend.key
+def _read_results(tx: Transaction, buckets: Buckets, split: _Split, wanted: Filter) -> list[Group]:
+    """A call that failed with no reply says nothing of the evaluator's version."""
+    where = _results(tx, wanted)
+    is_known = "MAX(CASE WHEN e.version IS NOT NULL OR e.status = 'done' THEN 1 ELSE 0 END)"
+    rows = tx.all(
+        f"SELECT MIN(e.started_at), e.agent_id, e.environment, {buckets.slot('e', 'started_at')},"
+        f" e.version, {split.sql(where)}, COUNT(*), MAX(e.started_at), {is_known}"
+        f" FROM evaluations e WHERE {where} GROUP BY 4, 2, 3, 5{', 6' if split.meta else ''}",
+        **where.parameters,
     )
-    for at, name, version, count in tx.all(
-        f"SELECT {slot}, {split.name('e', where)}, e.version, COUNT(*)"
-        f" FROM evaluations e CROSS JOIN scores c WHERE {where} GROUP BY 1, 2, 3",
+    return [Group(first, agent, environment, rest) for first, agent, environment, *rest in rows]
+
+
+def _read_scores(
+    tx: Transaction, buckets: Buckets, split: _Split, key: str, wanted: Filter
+) -> list[Group]:
+    """Each group has its lowest and its highest few scores, with the ids of their results."""
+    where = _results(tx, wanted).add("c.evaluation = e.id AND c.key = ?", key)
+    grouped: dict[Row, list[Row]] = defaultdict(list)
+    for row in tx.all(
+        f"SELECT c.value, e.id, e.started_at, {buckets.number('e.started_at')}, e.agent_id,"
+        f" e.environment, e.version, {split.sql(where)}"
+        f" FROM evaluations e CROSS JOIN scores c WHERE {where}",
         **where.parameters,
     ):
-        for series in filter(None, (trend.overall, trend.groups.get(name))):
-            series.versions[buckets.of_slot(at)][version] += count
+        grouped[row[3:]].append(row[:3])
+    groups = []
+    for (_, agent_id, environment, version, value), scores in grouped.items():
+        scores.sort()
+        values, _, starts = zip(*scores, strict=True)
+        total = fsum(it * SCALE for it in values)
+        figures = (version, value, total, scores[:_WORST], scores[-_WORST:])
+        groups.append(Group(starts[0], agent_id, environment, figures, values))
+    return groups
 
 
 def _key_trend(
@@ -152,60 +171,41 @@ def _key_trend(
     key: str,
     split: _Split,
     found: Trends,
-    versions: Versions,
+    scores: Iterable[Group],
     lower_is_better: bool,
 ) -> KeyTrend:
-    results = matching(tx, EVALUATIONS, wanted)
-    # The indexes of scores know nothing of their sessions.
-    indexed = not split.meta and can_apply(SCORES, *wanted.given())
-    if indexed:
-        scores = matching(tx, SCORES, wanted).add("c.key = ?", key)
-        source, in_window = "scores c", _by_hour(scores.copy(), wanted)
-    else:
-        scores = results.copy().add("c.evaluation = e.id AND c.key = ?", key)
-        source, in_window = "evaluations e CROSS JOIN scores c", scores
     overall = Series(found.sessions)
-    groups = {name: Series(count) for name, count in sorted(found.groups.items())}
-    guess = guess_median(tx, wanted.org, key)
-    group_name = split.name("c", in_window)
-    for slot, agent_id, environment, name, *totals in tx.all(
-        f"SELECT {found.buckets.slot('c', 'started_at')}, c.agent_id, c.environment, {group_name},"
-        f" {TOTALS} FROM {source} WHERE {in_window} GROUP BY 1, 2, 3{', 4' if split.meta else ''}",
-        guess=guess,
-        **in_window.parameters,
-    ):
-        bucket = found.buckets.of_slot(slot)
-        for series in filter(None, (overall, groups.get(name))):
-            series.totals.add(*totals)
-            series.points[bucket].add(*totals)
-            if slot not in versions.mixed:
-                series.versions[bucket][versions.sole[slot, agent_id, environment]] += totals[0]
+    groups: dict[str | None, Series] = {it: Series(n) for it, n in sorted(found.groups.items())}
 
-    where = results.add("e.errors IS NOT NULL AND f.key || '' = ?", key)
-    sql = f"SELECT {split.name('e', where)}, COUNT(*) FROM {FAILURES} WHERE {where} GROUP BY 1"
-    for name, count in tx.all(sql, **where.parameters):
-        for series in filter(None, (overall, groups.get(name))):
+    def owners(agent_id: str, environment: str, value: str | None) -> Iterable[Series]:
+        return filter(None, (overall, groups.get(split.name(agent_id, environment, value))))
+
+    extremes: list[Row] = []
+    for at, agent_id, environment, (version, value, total, lowest, highest), values in scores:
+        bucket = found.buckets.of_time(at)
+        extremes += map(tuple, highest if lower_is_better else lowest)
+        for series in owners(agent_id, environment, value):
+            series.totals.add(len(values), total)
+            series.points[bucket].add(len(values), total)
+            series.versions[bucket][version] += len(values)
+            series.runs.append(values)
+
+    # Adding nothing to a column keeps its indexes from being chosen over that of failures.
+    where = matching(tx, EVALUATIONS, replace(wanted, latest=True, incomplete=True))
+    where.add("f.key || '' = ?", key)
+    for agent_id, environment, value, count in tx.all(
+        f"SELECT e.agent_id || '', e.environment || '', {split.sql(where)}, COUNT(*)"
+        f" FROM {FAILURES} WHERE {where} GROUP BY 1, 2, 3",
+        **where.parameters,
+    ):
+        for series in owners(agent_id, environment, value):
             series.failed += count
 
-    largest = heapq.nlargest(MAX_SERIES, groups, key=lambda name: groups[name].size)
-    groups = {name: groups[name] for name in sorted(largest)}
-    if not indexed or is_narrow(tx, overall.sessions):
-        sql = f"SELECT c.value, c.evaluation, {group_name} FROM {source} WHERE {in_window}"
-        rows = tx.all(sql, **in_window.parameters)
-        pick = heapq.nlargest if lower_is_better else heapq.nsmallest
-        worst = [row[:2] for row in pick(_WORST, rows)]
-        for name, series in ((None, overall), *groups.items()):
-            values = sorted(value for value, _, group in rows if name in (None, group))
-            series.median = percentile(values, 0.5) if values else None
-    else:
-        where = scores
-        sql = f"SELECT c.value, c.evaluation FROM scores c WHERE {where} ORDER BY c.value"
-        way = "DESC" if lower_is_better else "ASC"
-        worst = tx.all(f"{sql} {way} LIMIT {_WORST}", **where.parameters)
-        for name, series in ((None, overall), *groups.items()):
-            where = scores if name is None else scores.copy().add(f"{group_name} = ?", name)
-            series.median = series.totals.median(tx, where, guess) if series.points else None
-
+    largest = heapq.nlargest(MAX_SERIES, sorted(found.groups), key=lambda it: groups[it].size)
+    shown = {name: groups[name] for name in sorted(largest)}
+    for series in (overall, *shown.values()):
+        series.median, series.runs = percentile_of_runs(series.runs, 0.5), []
+    worst = (heapq.nlargest if lower_is_better else heapq.nsmallest)(_WORST, extremes)
     sql = "SELECT id, session_id FROM evaluations WHERE id IN :ids"
-    names: dict[int, str] = dict(tx.all(sql, ids=[number for _, number in worst]))
-    return KeyTrend(key, overall, groups, [(names[number], value) for value, number in worst])
+    names: dict[int, str] = dict(tx.all(sql, ids=[number for _, number, _ in worst]))
+    return KeyTrend(key, overall, shown, [(names[number], value) for value, number, _ in worst])

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...db import Transaction
@@ -26,43 +25,27 @@ class Stretch(NamedTuple):
     last: int
 
 
-@dataclass
-class Versions:
-    """`sole` is by slot, agent and environment. In a `mixed` slot, only the results can tell."""
+def version_changes(tx: Transaction, org: str, stretches: list[Stretch]) -> list[Change]:
+    """Where one version took over from another.
 
-    sole: dict[tuple[int, str, str], str | None] = field(default_factory=dict)
-    mixed: set[int] = field(default_factory=set)
-    stretches: dict[tuple[int, str | None], list[Stretch]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-
-    def add(self, it: Stretch) -> None:
-        if self.sole.setdefault((it.slot, it.agent_id, it.environment), it.version) != it.version:
-            self.mixed.add(it.slot)
-        self.stretches[it.slot, it.version].append(it)
-
-    def changes(self, tx: Transaction, org: str) -> list[Change]:
-        """Where one version took over from another.
-
-        Walking back in time, another version came before only if it also scored before.
-        Otherwise it is a backfill, which says nothing about when the evaluator changed.
-        """
-
-        groups = self.stretches.values()
-        ends = sorted((max(group, key=_last) for group in groups), key=_last)
-        starts = sorted(at for group in groups for it in group for at in (it.first, it.last))
-        found: list[Change] = []
-        newer = ends.pop()
-        newer_scored = _scored_at(tx, org, newer)
-        for it in reversed(ends):
-            if it.version == newer.version or it.last == newer.last:
-                continue
-            if (scored := _scored_at(tx, org, it)) < newer_scored:
-                found.append(
-                    Change(starts[bisect_right(starts, it.last)], it.version, newer.version)
-                )
-                newer, newer_scored = it, scored
-        return found[::-1]
+    Walking back in time, another version came before only if it also scored before.
+    Otherwise it is a backfill, which says nothing about when the evaluator changed.
+    """
+    slots: dict[tuple[int, str | None], list[Stretch]] = defaultdict(list)
+    for it in stretches:
+        slots[it.slot, it.version].append(it)
+    ends = sorted((max(group, key=_last) for group in slots.values()), key=_last)
+    starts = sorted(at for it in stretches for at in (it.first, it.last))
+    found: list[Change] = []
+    newer = ends.pop()
+    newer_scored = _scored_at(tx, org, newer)
+    for it in reversed(ends):
+        if it.version == newer.version or it.last == newer.last:
+            continue
+        if (scored := _scored_at(tx, org, it)) < newer_scored:
+            found.append(Change(starts[bisect_right(starts, it.last)], it.version, newer.version))
+            newer, newer_scored = it, scored
+    return found[::-1]
 
 
 def _scored_at(tx: Transaction, org: str, stretch: Stretch) -> int:

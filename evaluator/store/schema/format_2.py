@@ -229,6 +229,26 @@ CREATE TABLE turns (
 CREATE INDEX turns_by_session ON turns (session, name);
 CREATE INDEX turns_by_review ON turns (review, id);
 
+-- What a report read of the sessions that started in one period, as of its day's revision.
+CREATE TABLE sums (
+    org TEXT NOT NULL,
+    day BIGINT NOT NULL,
+    report TEXT NOT NULL,
+    period BIGINT NOT NULL,
+    start BIGINT NOT NULL,
+    revision BIGINT NOT NULL,
+    figures TEXT NOT NULL,
+    data {bytes} NOT NULL,
+    PRIMARY KEY (org, day, report, period, start)
+);
+CREATE TABLE day_changes (
+    id {serial},
+    org TEXT NOT NULL,
+    day BIGINT NOT NULL,
+    changes BIGINT NOT NULL
+);
+CREATE INDEX day_changes_by_day ON day_changes (org, day, changes);
+
 CREATE TABLE tombstone_salts (org TEXT PRIMARY KEY, salt {bytes} NOT NULL);
 CREATE TABLE tombstones (
     digest {bytes} PRIMARY KEY,

@@ -180,13 +180,6 @@ def test_under_each_filter_and_split(db, split):
         check_card(site, card, "quality", [*filter(keeps, runs)], SPLITS[split])
 
 
-def test_the_plan_for_many_scores_gives_the_same_page(db, monkeypatch):
-    monkeypatch.setattr("evaluator.store.reports.scores.is_narrow", lambda *_: False)
-    store(db, runs := invent(6, 40))
-    site = Dashboard(db)
-    check_card(site, site.cards("/evaluations")["quality"], "quality", runs, SPLITS["agent"])
-
-
 def test_a_recent_span_has_the_sessions_of_the_command(db, location, cli):
     edge = moment(format_time(now() - 7 * DAY))
     offsets = [*range(-55, 60, 10), 9000]
@@ -274,10 +267,8 @@ def test_min_and_max_go_by_the_score_that_is_shown(db):
         assert site.listed(f"/?key=k&{bounds}") == names
 
 
-@pytest.mark.parametrize("narrow", [True, False])
 @pytest.mark.parametrize("turned", [False, True])
-def test_colours_and_the_worst_follow_a_keys_direction(db, monkeypatch, narrow, turned):
-    monkeypatch.setattr("evaluator.store.reports.scores.is_narrow", lambda *_: narrow)
+def test_colours_and_the_worst_follow_a_keys_direction(db, turned):
     scores = {"low": 0.2, "half": 0.5, "high": 0.8}
     put(db, [it for name in scores for it in ended(name)])
     finish(db, lambda name: {"k": scores[name]})

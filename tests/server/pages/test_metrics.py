@@ -380,9 +380,7 @@ def test_a_response_before_its_request_keeps_its_model_and_price(db, get):
     assert Page(get).rows("By model") == [["listed", "1", NONE, NONE, "0", "18", "0", "$0.000036"]]
 
 
-def test_what_is_rare_keeps_its_latency_in_a_sample(db, get, monkeypatch):
-    monkeypatch.setattr(usage, "MAX_LATENCIES", 100)
-    monkeypatch.setattr(usage, "MIN_LATENCIES", 10)
+def test_what_is_rare_has_its_own_latency(db, get):
     common = {"tool_name": "common", "output": 1}
     put(db, [line(f"s{n // 4}", "tool_result", n, duration_ms=n, **common) for n in range(2000)])
     rare = {"agent": "seldom", "tool_name": "rare", "output": 1}
@@ -395,7 +393,7 @@ def test_what_is_rare_keeps_its_latency_in_a_sample(db, get, monkeypatch):
     assert usual[1] == "2,000" and usual[3] == "1.9 s"
     with db.read() as tx:
         whole = usage.usage(tx, usage.Filter("default"), {}).of("tool")
-    assert len(whole.latencies) < 120 and whole.latency(0.5) == pytest.approx(1000, rel=0.05)
+    assert whole.latency(0.5) == 1001
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,148 @@
+"""Keep what a report read of each past period, so that the next reader need not read it again.
+
+A report has one function that reads sessions into groups. It fills the sums, and also serves
+whatever they cannot: today, a period that the filter cuts, and a filter on anything but time,
+agent and environment. So the figures are the same whether or not sums are used.
+"""
+
+import json
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from ...db import Database, DatabaseError, Transaction
+from ...times import DAY, HOUR
+from .. import revisions
+from ..filters import Filter
+from .buckets import Buckets
+
+_SERVED = {"started_from", "started_until", "root_agents", "session_environments", "latest"}
+# A writer that began before midnight marks nothing for that day, so it gets this long to finish.
+_GRACE = HOUR
+
+
+class Group(NamedTuple):
+    """Sessions of one bucket, one of which started `at`. `values` are sorted."""
+
+    at: int
+    agent_id: str
+    environment: str
+    figures: Sequence[Any]
+    values: Sequence[float] = ()
+
+
+Reader = Callable[[Filter], list[Group]]
+
+
+class _Sum(NamedTuple):
+    """A row of `sums`."""
+
+    org: str
+    day: int
+    report: str
+    period: int
+    start: int
+    revision: int
+    figures: str
+    data: bytes
+
+
+@dataclass
+class Sums:
+    """What a reading transaction has worked out, until `save` stores it."""
+
+    _unsaved: list[_Sum] = field(default_factory=list)
+
+    def groups(
+        self, tx: Transaction, wanted: Filter, buckets: Buckets, report: str, read: Reader
+    ) -> Iterator[Group]:
+        """What `read(wanted)` would give, though a group may come in several parts."""
+        if buckets.size < HOUR or not _SERVED.issuperset(wanted.given()):
+            yield from read(wanted)
+            return
+        org, period = wanted.org, min(buckets.size, DAY)
+        since, until = wanted.started_from, wanted.started_until
+        first, end = buckets.start, buckets.start + buckets.size * buckets.count
+        if since is not None:
+            first = max(first, since + -since % period)
+        end = min(end, (tx.now - _GRACE) // DAY * DAY)
+        if until is not None:
+            end = min(end, until - until % period)
+        if first >= end:
+            yield from read(wanted)
+            return
+        if since is not None and since < first:
+            yield from read(replace(wanted, started_until=first))
+        agents, environments = wanted.root_agents, wanted.session_environments
+        for it in self._whole_periods(tx, org, report, range(first, end, period), read):
+            yield from (
+                group
+                for group in _unpack(it)
+                if (not agents or group.agent_id in agents)
+                and (not environments or group.environment in environments)
+            )
+        yield from read(replace(wanted, started_from=end))
+
+    def save(self, db: Database) -> None:
+        """A day at a time, so that no writer waits long. A database that is full does without."""
+        with suppress(DatabaseError):
+            for (org, day), sums in groupby(sorted(self._unsaved), lambda it: (it.org, it.day)):
+                with db.write() as tx:
+                    revisions.take_turn(tx, org)
+                    _store(tx, org, day, list(sums))
+
+    def _whole_periods(
+        self, tx: Transaction, org: str, report: str, starts: range, read: Reader
+    ) -> Iterator[_Sum]:
+        period, days = starts.step, {"first": starts[0] // DAY, "last": starts[-1] // DAY}
+        current = revisions.of_days(tx, org, **days)
+        sql = (
+            f"SELECT {', '.join(_Sum._fields)} FROM sums WHERE org = :org"
+            " AND day BETWEEN :first AND :last AND report = :report AND period = :period"
+        )
+        rows = map(_Sum._make, tx.all(sql, org=org, report=report, period=period, **days))
+        kept = {it.start: it for it in rows if it.revision == current.get(it.day, 0)}
+        start = starts.start
+        while (start := start if start in kept else _next_start(tx, org, start, starts)) in starts:
+            if start not in kept:
+                day = start // DAY
+                groups = read(Filter(org, started_from=start, started_until=start + period))
+                place = (org, day, report, period, start, current.get(day, 0))
+                kept[start] = _Sum(*place, *_pack(groups))
+                self._unsaved.append(kept[start])
+            yield kept[start]
+            start += period
+
+
+def _next_start(tx: Transaction, org: str, start: int, starts: range) -> int:
+    """That of the first period from `start` on that has a session. Empty years cost nothing."""
+    sql = "SELECT MIN(started_at) FROM sessions WHERE org = :org AND started_at >= :start"
+    ((at,),) = tx.all(sql, org=org, start=start)
+    return starts.stop if at is None else int(at - at % starts.step)
+
+
+def _store(tx: Transaction, org: str, day: int, sums: list[_Sum]) -> None:
+    revision = revisions.compact(tx, org, day)
+    sql = "DELETE FROM sums WHERE org = :org AND day = :day AND revision <> :revision"
+    tx.run(sql, org=org, day=day, revision=revision)
+    names = _Sum._fields
+    tx.run_each(
+        f"INSERT INTO sums ({', '.join(names)}) VALUES (:{', :'.join(names)})"
+        " ON CONFLICT DO NOTHING",
+        [it._asdict() for it in sums if it.revision == revision],
+    )
+
+
+def _pack(groups: list[Group]) -> tuple[str, bytes]:
+    figures = [(*it[:-1], len(it.values)) for it in groups]
+    return json.dumps(figures), b"".join(array("d", it.values) for it in groups)
+
+
+def _unpack(stored: _Sum) -> Iterator[Group]:
+    values, place = memoryview(stored.data).cast("d"), 0
+    for at, agent_id, environment, figures, count in json.loads(stored.figures):
+        yield Group(at, agent_id, environment, figures, values[place : place + count])
+        place += count
