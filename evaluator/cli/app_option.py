@@ -3,7 +3,7 @@
 from ..dispatch.child import BadApp
 from ..dispatch.supervisor import Supervisor
 from ..settings import Settings
-from .command import Parser, UsageError
+from .command import Arguments, Parser, UsageError, positive
 
 
 def add(parser: Parser, default: str) -> None:
@@ -12,10 +12,16 @@ def add(parser: Parser, default: str) -> None:
         metavar="MODULE:ATTR",
         help=f"an Evaluator, Scorecard or handler to run in a child process (default: {default})",
     )
+    parser.add_argument(
+        "--processes",
+        metavar="N",
+        type=positive,
+        help="how many processes run --app; raise it for a scorer that computes (default: 1)",
+    )
 
 
-def start(spec: str, threads: int, settings: Settings) -> Supervisor:
+def start(arguments: Arguments, threads: int, settings: Settings) -> Supervisor:
     try:
-        return Supervisor(spec, threads, settings)
+        return Supervisor(arguments.app, threads, settings, arguments.processes or 1)
     except BadApp as error:
         raise UsageError(str(error)) from None

@@ -12,20 +12,22 @@ from ..settings import SettingError, Settings
 from ..text import listing
 from ..web.client import HttpClient
 from . import app_option, command, tables, terminal
-from .command import Arguments, Failure, Parser
+from .command import Arguments, Failure, Parser, UsageError
 from .side_tasks import side_tasks
 
 EVALUATION_IS_OFF = "evaluation is off: set EVALUATOR_ENDPOINT, or pass --app module:attr"
 
 
 @contextmanager
-def connect(app: str | None, settings: Settings) -> Iterator[Client | None]:
+def connect(arguments: Arguments, settings: Settings) -> Iterator[Client | None]:
     """The evaluator that `--app` or the settings name."""
     worker.log.setLevel(logging.INFO)
-    if app:
+    if arguments.app:
         calls_at_once = settings.workers * settings.claim_batch
-        with closing(app_option.start(app, calls_at_once, settings)) as supervisor:
+        with closing(app_option.start(arguments, calls_at_once, settings)) as supervisor:
             yield supervisor
+    elif arguments.processes:
+        raise UsageError("--processes needs --app")
     elif settings.endpoint is None:
         yield None
     else:
@@ -56,7 +58,7 @@ def dispatch(arguments: Arguments) -> None:
     if arguments.given_org:
         command.require_evaluation(settings, arguments.org)
         settings = replace(settings, orgs=(arguments.org,))
-    with connect(arguments.app, settings) as client:
+    with connect(arguments, settings) as client:
         if client is None:
             raise Failure(EVALUATION_IS_OFF)
         _dispatch(arguments, client, settings)

@@ -38,7 +38,7 @@ def define(parser: Parser) -> None:
         metavar="N",
         type=command.positive,
         default=1,
-        help="sessions to score at once; raise it for a judge (default: 1)",
+        help="sessions that each process scores at once; raise it for a judge (default: 1)",
     )
     command.runs(
         parser,
@@ -85,8 +85,9 @@ def _score(arguments: Arguments, reading: Reading) -> list[Json]:
     settings = Settings.read("max_poll_duration_secs", "request_timeout_ms")
     if not arguments.app:
         return _evaluate(InProcess(create_app().wsgi), reading, 1, settings)
-    with closing(app_option.start(arguments.app, arguments.workers, settings)) as supervisor:
-        return _evaluate(supervisor, reading, arguments.workers, settings)
+    with closing(app_option.start(arguments, arguments.workers, settings)) as supervisor:
+        at_once = arguments.workers * (arguments.processes or 1)
+        return _evaluate(supervisor, reading, at_once, settings)
 
 
 def _evaluate(client: Caller, reading: Reading, workers: int, settings: Settings) -> list[Json]:

@@ -35,7 +35,7 @@ def define(parser: Parser) -> None:
 def serve(arguments: Arguments) -> None:
     command.require_paths(arguments.paths)
     settings = Settings.read()
-    with dispatch.connect(arguments.app, settings) as client:
+    with dispatch.connect(arguments, settings) as client:
         _serve(arguments, client, settings)
 
 

@@ -57,8 +57,11 @@ class Host:
     only_job_died: bool = False
     answered_at: float = field(default_factory=time.monotonic)
 
+    def load(self) -> int:
+        return len(self.waiting) + len(self.running) + len(self.jobs)
+
     def is_empty(self) -> bool:
-        return not (self.waiting or self.running or self.jobs)
+        return not self.load()
 
     def send(self, call: Call) -> None:
         call.at_once |= self.retired  # Its usual threads may all be stuck.

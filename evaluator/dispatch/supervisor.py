@@ -1,7 +1,8 @@
 """The user's evaluator in child processes, so that a handler's fault costs only its own session.
 
-Calls share one process. When it dies or a call hangs, a call that no other could have harmed
-fails. The rest are `Interrupted`, and each gets a process to itself when it is sent again.
+A call goes to the least busy of the shared processes, and a poll to the one that has its job.
+When a process dies or a call hangs, a call that no other could have harmed fails. The rest are
+`Interrupted`, and each gets a process to itself when it is sent again.
 
 A process with a hung call is retired: it answers polls until its pending jobs are collected, and
 is then killed. A poll for a job that died with its process submits the session again.
@@ -33,10 +34,11 @@ _MOST_RESERVED = 4
 
 
 class Supervisor:
-    """A client for the evaluator at `spec`, which runs `threads` handlers at a time."""
+    """A client for the evaluator at `spec`, whose `processes` each run `threads` handlers."""
 
-    def __init__(self, spec: str, threads: int, settings: Settings) -> None:
+    def __init__(self, spec: str, threads: int, settings: Settings, processes: int = 1) -> None:
         self.url = spec
+        self._processes = processes
         self._threads = threads
         self._timeout = settings.request_timeout_ms / 1000
         self._job_secs = settings.max_poll_duration_secs + self._timeout
@@ -51,10 +53,11 @@ class Supervisor:
         threading.Thread(target=self._watch, daemon=True).start()
         try:
             with self._lock:
-                first = self._host(alone=False)
-            first.started.wait()
-            if first.load_error:
-                raise BadApp(first.load_error)
+                hosts = [self._start_host() for _ in range(processes)]
+            for host in hosts:
+                host.started.wait()
+                if host.load_error:
+                    raise BadApp(host.load_error)
         except BaseException:
             self.close()
             raise
@@ -138,15 +141,20 @@ class Supervisor:
     def _host(self, alone: bool) -> Host:
         if self._closed.is_set():
             raise OSError("the command is stopping")
-        for host in self._hosts:
-            if not (host.retired or host.reserved) and (not alone or host.is_empty()):
-                break
-        else:
-            host = Host(self._threads)
-            heard, ended = partial(self._heard, host), partial(self._ended, host)
-            host.process = Process(self.url, self._threads, heard, ended)
-            self._hosts.append(host)
-        host.reserved = alone
+        shared = [host for host in self._hosts if not (host.retired or host.reserved)]
+        if alone:
+            host = next(filter(Host.is_empty, shared), None) or self._start_host()
+            host.reserved = True
+            return host
+        if len(shared) < self._processes and all(map(Host.load, shared)):
+            return self._start_host()
+        return min(shared[: self._processes], key=Host.load)
+
+    def _start_host(self) -> Host:
+        host = Host(self._threads)
+        heard, ended = partial(self._heard, host), partial(self._ended, host)
+        host.process = Process(self.url, self._threads, heard, ended)
+        self._hosts.append(host)
         return host
 
     def _heard(self, host: Host, message: Any) -> None:
@@ -176,9 +184,10 @@ class Supervisor:
                 expires_at = time.monotonic() + self._job_secs
                 job = HeldJob("", zlib.compress(call.body, 1), host, expires_at, 0)
             job.host, job.job_id = host, reply["job_id"]
-            name = job.job_id
+            name = call.job_name or job.job_id
             if name in self._jobs:  # Two processes may count their jobs from the same number.
                 name += f"~{secrets.token_hex(4)}"
+            if name != job.job_id:
                 response = json_response({**reply, "job_id": name})
             self._jobs[name] = job
             host.jobs.add(job)
@@ -232,8 +241,8 @@ class Supervisor:
             host.process.kill()  # What it forked may be holding the pipe open.
         elif host.is_empty():
             host.reserved = False
-            if host is not self._hosts[0] and now > host.answered_at + _SPARE_SECS:
-                host.retired = any(not (it.retired or it is host) for it in self._hosts)
+            if host in self._hosts[self._processes :] and now > host.answered_at + _SPARE_SECS:
+                host.retired = sum(not it.retired for it in self._hosts) > self._processes
 
     def _fail(self, call: Call, cause: str, is_guilty: bool) -> None:
         job = self._jobs.get(call.job_name or "")

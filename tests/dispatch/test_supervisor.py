@@ -28,9 +28,10 @@ TIMEOUT = "no reply within 1 s (EVALUATOR_REQUEST_TIMEOUT_MS)"
 def score(cli, monkeypatch):
     monkeypatch.setenv("EVALUATOR_REQUEST_TIMEOUT_MS", "1000")
 
-    def rows(app, names, workers=1):
+    def rows(app, names, workers=1, processes=1):
         Path("in.jsonl").write_bytes(ndjson(line for name in names for line in ended(name)))
-        found = cli("score", "in.jsonl", "--app", app, "--json", "--workers", workers).json
+        options = ("--workers", workers, "--processes", processes)
+        found = cli("score", "in.jsonl", "--app", app, "--json", *options).json
         return {row["session_id"]: row for row in found["evaluations"]}
 
     return rows
@@ -165,3 +166,27 @@ def test_score_tries_a_passing_fault_again_but_not_for_long(score):
     rows = score("judge:app", ["mends", "down"])
     assert (rows["mends"]["scores"], rows["mends"]["attempt_count"]) == ({"j": 1}, 2)
     assert (rows["down"]["errors"], rows["down"]["attempt_count"]) == ({"j": "HTTP 429"}, 3)
+
+
+def test_each_poll_reaches_the_process_that_has_its_job(score):
+    names = [f"slow-{n}" for n in range(6)]
+    rows = score(IN_MEMORY, names, processes=3)
+    assert [rows[name]["summary"] for name in names] == names
+    assert len({row["scores"]["pid"] for row in rows.values()}) == 3
+
+
+@pytest.mark.parametrize("fault", ["exit", "spin"])
+def test_only_the_guilty_session_fails_among_several_processes(score, fault):
+    rows = score(UNRULY, ["slow-1", fault, "slow-2", "slow-3", "a", "b"], 2, processes=2)
+    assert len(rows) == 6 and list(errors(rows)) == [fault]
+
+
+def test_dispatch_spreads_sessions_over_its_processes(cli, monkeypatch):
+    monkeypatch.setenv("EVALUATOR_SETTLE_SECS", "0")
+    names = [f"slow-{n}" for n in range(6)]
+    Path("in.jsonl").write_bytes(ndjson(line for name in names for line in ended(name)))
+    cli("ingest", "in.jsonl")
+    cli("dispatch", "--drain", "--app", IN_MEMORY, "--processes", 2)
+    rows = cli("evals", "--json").json["evaluations"]
+    assert {row["session_id"]: row["summary"] for row in rows} == {name: name for name in names}
+    assert len({row["scores"]["pid"] for row in rows}) == 2
