@@ -3,11 +3,10 @@
 import argparse
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 
 from ..analysis.summary import Stat, summarize
-from ..builtin import create_app
-from ..dispatch.direct import Caller, InProcess, evaluate_all
+from ..dispatch.direct import evaluate_all
 from ..ingest import gather
 from ..scoring import Session
 from ..settings import Settings
@@ -16,7 +15,7 @@ from ..text import listing, plural
 from ..trace.events import Header
 from ..trace.tally import Tally
 from ..wire import EvalRequest
-from . import app_option, command, tables, terminal
+from . import app_option, command, rule_scoring, tables, terminal
 from .command import Arguments, Failure, Parser
 from .reading import Reading
 
@@ -83,19 +82,22 @@ def _report(arguments: Arguments, reading: Reading, rows: list[Json]) -> int:
 
 def _score(arguments: Arguments, reading: Reading) -> list[Json]:
     settings = Settings.read("max_poll_duration_secs", "request_timeout_ms")
-    if not arguments.app:
-        return _evaluate(InProcess(create_app().wsgi), reading, 1, settings)
-    with closing(app_option.start(arguments, arguments.workers, settings)) as supervisor:
-        at_once = arguments.workers * (arguments.processes or 1)
-        return _evaluate(supervisor, reading, at_once, settings)
-
-
-def _evaluate(client: Caller, reading: Reading, workers: int, settings: Settings) -> list[Json]:
-    with terminal.Progress() as progress:
+    finished, tally = {}, Tally()
+    with ExitStack() as stack:
+        app = arguments.app and app_option.start(arguments, arguments.workers, settings)
+        if app:
+            stack.callback(app.close)
+        progress = stack.enter_context(terminal.Progress())
         progress.show("reading")
         sessions = gather(reading, reading.report)
-        total, finished, tally = len(sessions), {}, Tally()
-        for position, row in evaluate_all(client, _counted(sessions, tally), workers, settings):
+        total = len(sessions)
+        if app:
+            at_once = arguments.workers * (arguments.processes or 1)
+            rows = evaluate_all(app, _counted(sessions, tally), at_once, settings)
+        else:
+            processes = arguments.processes or rule_scoring.useful_processes(total)
+            rows = enumerate(rule_scoring.score_all(sessions, processes, tally))
+        for position, row in rows:
             finished[position] = row
             progress.show(f"scored {len(finished):,} of {total:,}")
     reading.say(tally)
@@ -105,13 +107,9 @@ def _evaluate(client: Caller, reading: Reading, workers: int, settings: Settings
 def _counted(
     sessions: Iterable[tuple[Header, bytes]], tally: Tally
 ) -> Iterator[tuple[Header, bytes]]:
+    """This process would otherwise wait for the app's, so it has the time to parse them too."""
     for header, body in sessions:
-        session = Session(EvalRequest.from_json(body))
-        tally.sessions += 1
-        for asked in session.model_calls:
-            tally.add("model", asked.error is not None)
-        for call in session.tool_calls + session.stray_results:
-            tally.add("tool", call.error is not None)
+        rule_scoring.count(Session(EvalRequest.from_json(body)), tally)
         yield header, body
 
 

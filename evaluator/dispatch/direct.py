@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
-from typing import Protocol
 
 from ..settings import Settings
 from ..store.queue import Progress
@@ -15,27 +14,15 @@ from ..store.results import Json, Result
 from ..times import SECOND, now
 from ..trace.events import Header
 from ..web.errors import Interrupted, TransportError
-from ..web.local import LocalClient
 from ..wire import MAX_REQUEST_BYTES, EvaluatorConfig
-from .delivery import Client, probe
-from .hosts import Answer, OnAnswer
+from .delivery import probe
+from .hosts import Answer
 from .policy import Outcome, Transient, classify, decide, too_large
+from .supervisor import Supervisor
 
 _ATTEMPTS = 3  # For a reply that asks to be tried again. Nothing else gets a second one.
 # Calls queue behind the running ones, so that the evaluator never waits for this process.
 _AHEAD, _AHEAD_BYTES = 128, 1024 * 1024
-
-
-class Caller(Client, Protocol):
-    def submit(self, method: str, path: str, body: bytes, on_answer: OnAnswer) -> None: ...
-
-
-class InProcess(LocalClient):
-    """For the built-in rules, which need no supervision."""
-
-    def submit(self, method: str, path: str, body: bytes, on_answer: OnAnswer) -> None:
-        started = now()
-        on_answer(self.request(method, path, body), (now() - started) // 1000)
 
 
 @dataclass(eq=False, slots=True)
@@ -48,7 +35,7 @@ class _Task:
 
 
 def evaluate_all(
-    client: Caller, sessions: Iterable[tuple[Header, bytes]], workers: int, settings: Settings
+    client: Supervisor, sessions: Iterable[tuple[Header, bytes]], workers: int, settings: Settings
 ) -> Iterator[tuple[int, Json]]:
     """Each session's position and Evaluation row, as it finishes. Pending jobs wait together."""
     config = probe(client).config or EvaluatorConfig()

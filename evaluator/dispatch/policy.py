@@ -84,7 +84,8 @@ def classify(response: Response, poll_path: str | None = None) -> Outcome:
         if isinstance(reply, JobPending):
             path = _poll_path(reply.job_id) if document.get("job_id") else reply.job_id
             return Pending(path, reply.next_poll_secs)
-        result = _done(reply, document, version)
+        _check_scores(document)
+        result = result_of(reply, version)
         if not reply.retry:
             return result
         causes = [f"{key}: {cause}" for key, cause in (result.errors or {}).items()]
@@ -182,12 +183,15 @@ def _poll_path(job_id: str) -> str:
     return f"/evaluate/{quote(job_id, safe='', errors='surrogatepass')}"
 
 
-def _done(reply: EvalResponse, document: dict[str, Any], version: str | None) -> Result:
+def _check_scores(document: dict[str, Any]) -> None:
     for key, value in (document.get("scores") or {}).items():
         if isinstance(value, bool):  # A handler's bool is a score, but JSON's true is no number.
             raise WireError(f"scores[{key!r}]: expected a finite number")
         if len(storable(key).encode()) > MAX_KEY_BYTES:
             raise WireError(f"a score key is over the limit of {MAX_KEY_BYTES} bytes")
+
+
+def result_of(reply: EvalResponse, version: str | None) -> Result:
     scores = reply.scores and {storable(key): value for key, value in reply.scores.items()}
     reasoning = reply.reasoning and {storable(key): why for key, why in reply.reasoning.items()}
     summary = reply.summary and clip_bytes(reply.summary, MAX_SUMMARY_BYTES)

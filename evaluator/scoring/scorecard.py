@@ -38,7 +38,9 @@ class Scorecard:
         self.scorers = scorers
 
     def __call__(self, request: EvalRequest) -> EvalResponse | EvalError:
-        session = Session(request)
+        return self.score(Session(request))
+
+    def score(self, session: Session) -> EvalResponse | EvalError:
         scores, reasoning, errors, retry = {}, {}, {}, False
         for key, scorer in self.scorers.items():
             try:
@@ -48,7 +50,7 @@ class Scorecard:
                     raise
                 explained = isinstance(error, Unscored)
                 cause = (explained and str(error)) or type(error).__name__
-                fields = {"score_key": key, "session_id": request.session_id}
+                fields = {"score_key": key, "session_id": session.session_id}
                 log.error("scorer %s failed: %s", key, cause, exc_info=not explained, extra=fields)
                 errors[key] = cause
                 retry = retry or isinstance(error, _PASSING_FAULTS)

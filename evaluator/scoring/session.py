@@ -1,6 +1,5 @@
 """A convenient view of an `EvalRequest`. Each part is worked out when first asked for."""
 
-from functools import cached_property
 from typing import Any
 
 from ..text import listing
@@ -13,6 +12,7 @@ from ..trace.metadata import metadata_of
 from ..trace.model_calls import ModelCall, model_calls_of
 from ..trace.payloads import outcome_of, string
 from ..wire import AgentEvent, EvalRequest
+from .cached import cached_property
 
 
 class Unscored(Exception):

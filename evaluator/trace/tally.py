@@ -20,6 +20,10 @@ class Tally:
             self.tool_calls += count
         self.failed_calls += count * failed
 
+    def include(self, other: "Tally") -> None:
+        for name, count in vars(other).items():
+            vars(self)[name] += count
+
     def __str__(self) -> str:
         return (
             f"{plural(self.sessions, 'session')}, {plural(self.model_calls, 'model call')}, "
