@@ -63,18 +63,24 @@ def attempt(client: Client, body: bytes, poll_path: str | None = None) -> Attemp
             response = client.request("POST", "/evaluate", body)
         else:
             response = client.request("GET", poll_path)
-    except Unreachable as error:
-        return Attempt(Undelivered(str(error)), Sign.UNREACHABLE)
-    except Interrupted as error:
-        return Attempt(Undelivered(str(error), alone=True), Sign.NONE)
-    except ReplyTooLarge as error:
-        return Attempt(failure(str(error)), Sign.WORKS)
     except TransportError as error:
-        return Attempt(Transient(str(error)), Sign.DROPPED)
-    outcome = classify(response, poll_path)
-    if response.status == 200:
+        return attempt_of(error)
+    return attempt_of(response, poll_path)
+
+
+def attempt_of(answer: Response | TransportError, poll_path: str | None = None) -> Attempt:
+    if isinstance(answer, Unreachable):
+        return Attempt(Undelivered(str(answer)), Sign.UNREACHABLE)
+    if isinstance(answer, Interrupted):
+        return Attempt(Undelivered(str(answer), alone=True), Sign.NONE)
+    if isinstance(answer, ReplyTooLarge):
+        return Attempt(failure(str(answer)), Sign.WORKS)
+    if isinstance(answer, TransportError):
+        return Attempt(Transient(str(answer)), Sign.DROPPED)
+    outcome = classify(answer, poll_path)
+    if answer.status == 200:
         return Attempt(outcome, Sign.BUSY if isinstance(outcome, Transient) else Sign.WORKS)
-    return Attempt(outcome, _sign_of(response.status, is_poll=poll_path is not None))
+    return Attempt(outcome, _sign_of(answer.status, is_poll=poll_path is not None))
 
 
 def probe(client: Client) -> Probe:

@@ -12,7 +12,8 @@ from typing import Any
 
 from ..store.queue import Job
 from ..threads import Pool
-from .delivery import Attempt, Sign
+from .delivery import Attempt, Sign, attempt_of
+from .hosts import Answer, OnAnswer
 from .policy import Transient
 
 log = logging.getLogger(__name__)
@@ -22,12 +23,16 @@ _LINGER_SECS = 0.003  # The wait for other calls in flight, so that one commit r
 
 @dataclass(eq=False, slots=True)
 class Call:
-    """A job's call, or with no job a probe. `reply` is what `task` returned."""
+    """A job's call, or with no job a probe. `reply` is what `task` returned.
+
+    If `offer` takes the call, it brings the answer with no thread waiting, and `task` is not run.
+    """
 
     job: Job | None
     task: Callable[[], Any] = lambda: None
     with_sample: bool = False
     is_trial: bool = False
+    offer: Callable[[OnAnswer], bool] | None = None
     started: float = field(default_factory=time.monotonic)
     finished: float = 0
     reply: Any = None
@@ -63,12 +68,12 @@ class Flight:
             self.waiting.append(call)
         else:
             self.is_probing = True
-            self._pool.submit(lambda: self._run(call))
+            self._start(call)
 
     def start_waiting(self) -> None:
         with suppress(IndexError):
             while self.jobs - len(self.waiting) < self._slots:
-                self._pool.submit(partial(self._run, self.waiting.popleft()))
+                self._start(self.waiting.popleft())
 
     def recall_waiting(self) -> Iterator[Call]:
         with suppress(IndexError):
@@ -97,24 +102,41 @@ class Flight:
         for _ in range(len(self._finished)):
             yield self._finished.popleft()
 
-    def _run(self, call: Call | None) -> None:
-        while call:
+    def _start(self, call: Call) -> None:
+        call.started = time.monotonic()
+        is_wanted = call in self.calls
+        if not (is_wanted and call.offer and call.offer(partial(self._answered, call))):
+            self._pool.submit(partial(self._run, call))
+
+    def _run(self, call: Call) -> None:
+        while (following := self._complete(call, call.task)) and not following.offer:
+            call = following
             call.started = time.monotonic()
-            try:
-                call.reply = call.task() if call in self.calls else None
-            except BaseException as error:
-                log.exception("a call failed unexpectedly")
-                call.reply = no_reply(f"the call raised {type(error).__name__}")
-            call.finished, done, call = time.monotonic(), call, None
-            went_well = done.job and done in self.calls and done.reply.sign is Sign.WORKS
-            if went_well:
-                with suppress(IndexError):
-                    call = self.waiting.popleft()
-            is_first = not self._finished
-            self._finished.append(done)
-            # Each wake costs a switch of threads, so it comes only when there is work for one.
-            if call is None:
-                if is_first or not went_well or len(self._finished) >= len(self.calls):
-                    self.wake()
-            elif len(self.waiting) == 2 * self._slots:
+        if following:
+            self._start(following)
+
+    def _answered(self, call: Call, answer: Answer, _: int) -> None:
+        if following := self._complete(call, partial(attempt_of, answer)):
+            self._start(following)
+
+    def _complete(self, call: Call, task: Callable[[], Any]) -> Call | None:
+        """Returns the waiting call that takes its place."""
+        try:
+            call.reply = task() if call in self.calls else None
+        except BaseException as error:
+            log.exception("a call failed unexpectedly")
+            call.reply = no_reply(f"the call raised {type(error).__name__}")
+        call.finished, following = time.monotonic(), None
+        went_well = call.job and call in self.calls and call.reply.sign is Sign.WORKS
+        if went_well:
+            with suppress(IndexError):
+                following = self.waiting.popleft()
+        is_first = not self._finished
+        self._finished.append(call)
+        # Each wake costs a switch of threads, so it comes only when there is work for one.
+        if following is None:
+            if is_first or not went_well or len(self._finished) >= len(self.calls):
                 self.wake()
+        elif len(self.waiting) == 2 * self._slots:
+            self.wake()
+        return following

@@ -63,6 +63,10 @@ class Host:
     def is_empty(self) -> bool:
         return not self.load()
 
+    def has_room(self) -> bool:
+        is_up = self.started.is_set() and not self.load_error
+        return is_up and len(self.running) < self.threads
+
     def send(self, call: Call) -> None:
         call.at_once |= self.retired  # Its usual threads may all be stuck.
         self.process.send((call.at_once, call.number, call.method, call.path, call.body))
@@ -75,7 +79,7 @@ class Host:
     def advance(self) -> None:
         """Start the clock of each call that the process has a thread for."""
         if self.waiting and self.started.is_set():
-            free = self.threads - sum(not call.at_once for call in self.running.values())
+            free = self.threads - len([it for it in self.running.values() if not it.at_once])
             for _ in range(min(free, len(self.waiting))):
                 self._begin(self.waiting.popleft())
 

@@ -86,6 +86,16 @@ class Supervisor:
         """Queue a call. Its time runs from when its handler starts."""
         self._send(Call(next(self._numbers), method, path, body, on_answer))
 
+    def offer(self, body: bytes, on_answer: OnAnswer) -> bool:
+        """Submit a session only if its handler can start now, so that its answer comes in time."""
+        with self._lock:
+            if self._suspects or self._unclaimed or self._closed.is_set():
+                return False
+            if not (host := self._least_busy()) or not host.has_room():
+                return False
+            host.send(Call(next(self._numbers), "POST", "/evaluate", body, on_answer))
+            return True
+
     def close(self) -> None:
         with self._lock:
             self._closed.set()
@@ -141,14 +151,21 @@ class Supervisor:
     def _host(self, alone: bool) -> Host:
         if self._closed.is_set():
             raise OSError("the command is stopping")
-        shared = [host for host in self._hosts if not (host.retired or host.reserved)]
-        if alone:
-            host = next(filter(Host.is_empty, shared), None) or self._start_host()
-            host.reserved = True
-            return host
+        if not alone:
+            return self._least_busy() or self._start_host()
+        host = next(filter(Host.is_empty, self._shared()), None) or self._start_host()
+        host.reserved = True
+        return host
+
+    def _shared(self) -> list[Host]:
+        return [host for host in self._hosts if not (host.retired or host.reserved)]
+
+    def _least_busy(self) -> Host | None:
+        """None if it is time to replace a process that was lost."""
+        shared = self._shared()[: self._processes]
         if len(shared) < self._processes and all(map(Host.load, shared)):
-            return self._start_host()
-        return min(shared[: self._processes], key=Host.load)
+            return None
+        return min(shared, key=Host.load)
 
     def _start_host(self) -> Host:
         host = Host(self._threads)

@@ -23,10 +23,12 @@ from ..store import queue, schedule, sessions, status
 from ..store.queue import Job, Step
 from ..store.refresh import catch_up
 from ..times import DAY, SECOND
+from ..wire import MAX_REQUEST_BYTES
 from .blame import Blame
 from .delivery import Attempt, Client, Probe, Sign, attempt, examine, is_up, probe
 from .flight import Call, Flight, no_reply
 from .policy import Outcome, Transient, Undelivered, decide, failure, too_large
+from .supervisor import Supervisor
 from .turns import Turns
 
 log = logging.getLogger(__name__)
@@ -276,7 +278,10 @@ class Dispatcher:
             self._blame.settled.append((Call(job), lost))
         elif body or job.progress.poll_path:
             task = partial(attempt, self._client, body, job.progress.poll_path)
-            self._flight.add(Call(job, task, is_trial=bool(self._blame.hold)))
+            call = Call(job, task, is_trial=bool(self._blame.hold))
+            if isinstance(self._client, Supervisor) and 0 < len(body) <= MAX_REQUEST_BYTES:
+                call.offer = partial(self._client.offer, body)
+            self._flight.add(call)
         else:
             self._blame.settled.append((Call(job), too_large(job.session.size)))
 
