@@ -3,11 +3,14 @@
 Expected arguments are a pattern: a shape (the keys and list lengths that they spell out) and the
 values at its leaves. Each actual call is cut to each shape that its tool is expected in and looked
 up by hash, so the work grows with the calls, not with their pairs.
+
+What is kept for each call is numbers where it can be. Many containers would make the garbage
+collector walk the whole session, which takes longer than the matching does.
 """
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 Call = tuple[str, Any]
@@ -17,15 +20,21 @@ _ANY, _LEAF, _MISFIT = object(), object(), object()
 def match_unordered(patterns: list[int], fits: list[list[int]]) -> dict[int, int]:
     """A largest matching. Taking the first fit is not enough when one pattern is looser."""
     owner: dict[int, int] = {}
-    unclaimed = [iter(positions) for positions in fits]
+    taken = [0] * len(fits)  # How many of each pattern's first fits are known to have an owner.
     exhausted: set[int] = set()
     for pattern in patterns:
         if pattern not in exhausted:
-            _claim(pattern, fits, unclaimed, owner, exhausted)
-    owned: list[deque[int]] = [deque() for _ in fits]
-    for position in sorted(owner):
-        owned[owner[position]].append(position)
-    return {index: owned[p].popleft() for index, p in enumerate(patterns) if owned[p]}
+            _claim(pattern, fits, taken, owner, exhausted)
+    # Each pattern's calls go to its expected ones in order, along a chain of positions.
+    first: dict[int, int | None] = {}
+    following: dict[int, int | None] = {}
+    for position in sorted(owner, reverse=True):
+        following[position], first[owner[position]] = first.get(owner[position]), position
+    matched = {}
+    for index, pattern in enumerate(patterns):
+        if (earliest := first.get(pattern)) is not None:
+            matched[index], first[pattern] = earliest, following[earliest]
+    return matched
 
 
 def match_in_order(
@@ -42,19 +51,20 @@ def match_in_order(
     return max(earliest, _longest_rising(unordered), key=len)
 
 
-def index_calls(expected: list[Call], actual: list[Call]) -> tuple[list[int], list[list[int]]]:
+def index_calls(expected: list[Call], actual: Iterable[Call]) -> tuple[list[int], list[list[int]]]:
     """Number the distinct patterns: each expected call's, and each one's fitting positions."""
-    numbers: dict[Hashable, int] = {}
-    shapes: dict[str, set[Any]] = {}
-    patterns = []
+    numbers: dict[str, dict[Any, dict[Hashable, int]]] = {}  # By tool, shape and values.
+    patterns: list[int] = []
+    fits: list[list[int]] = []
     for name, arguments in expected:
         shape = _ANY if arguments is None or arguments == {} else _shape(arguments)
-        shapes.setdefault(name, set()).add(shape)
-        patterns.append(numbers.setdefault((name, shape, _cut(arguments, shape)), len(numbers)))
-    fits: list[list[int]] = [[] for _ in numbers]
+        by_values = numbers.setdefault(name, {}).setdefault(shape, {})
+        patterns.append(by_values.setdefault(_cut(arguments, shape), len(fits)))
+        if patterns[-1] == len(fits):
+            fits.append([])
     for position, (name, arguments) in enumerate(actual):
-        for shape in shapes.get(name, ()):
-            number = numbers.get((name, shape, _cut(arguments, shape)))
+        for shape, by_values in numbers.get(name, {}).items():
+            number = by_values.get(_cut(arguments, shape))
             if number is not None:
                 fits[number].append(position)
     return patterns, fits
@@ -72,8 +82,9 @@ def _cut(value: Any, shape: Any) -> Hashable:
     if shape is _ANY:
         return None
     if shape is _LEAF:
-        # 1 and 1.0 are the same argument, but true is not.
-        return _MISFIT if isinstance(value, (dict, list)) else (value, isinstance(value, bool))
+        if isinstance(value, bool):  # 1 and 1.0 are the same argument, but true is not.
+            return bool, value
+        return _MISFIT if isinstance(value, (dict, list)) else value
     kind, parts = shape
     if kind is dict and isinstance(value, Mapping):
         return tuple(_cut(value[key], part) if key in value else _MISFIT for key, part in parts)
@@ -85,7 +96,7 @@ def _cut(value: Any, shape: Any) -> Hashable:
 def _claim(
     wanting: int,
     fits: list[list[int]],
-    unclaimed: list[Iterator[int]],
+    taken: list[int],
     owner: dict[int, int],
     exhausted: set[int],
 ) -> None:
@@ -105,9 +116,11 @@ def _claim(
                     yield holder
 
     for pattern in reachable():
-        free = next((position for position in unclaimed[pattern] if position not in owner), None)
-        if free is not None:
-            move: tuple[int, int] | None = (free, pattern)
+        positions = fits[pattern]
+        while taken[pattern] < len(positions) and positions[taken[pattern]] in owner:
+            taken[pattern] += 1
+        if taken[pattern] < len(positions):
+            move: tuple[int, int] | None = (positions[taken[pattern]], pattern)
             while move:
                 owner[move[0]] = move[1]
                 move = yields_to[move[1]]

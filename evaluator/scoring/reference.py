@@ -37,7 +37,7 @@ def expected_calls(
         unrecorded = {call.name for call in made if call.input is None}
         if any(arguments and name in unrecorded for name, arguments in expected):
             return None
-        patterns, fits = index_calls(expected, [(call.name, call.input) for call in made])
+        patterns, fits = index_calls(expected, ((call.name, call.input) for call in made))
         matched = match_unordered(patterns, fits)
         in_order = match_in_order(patterns, fits, matched) if ordered else matched
         if len(in_order) == len(matched):
