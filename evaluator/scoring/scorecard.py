@@ -44,7 +44,10 @@ class Scorecard:
         scores, reasoning, errors, retry = {}, {}, {}, False
         for key, scorer in self.scorers.items():
             try:
-                score = _as_score(resolve(scorer(session)), key)
+                verdict = resolve(scorer(session))
+                if verdict is None:
+                    continue
+                scores[key], reason = _value_and_reason(verdict, key)
             except BaseException as error:
                 if is_ctrl_c(error):
                     raise
@@ -55,10 +58,8 @@ class Scorecard:
                 errors[key] = cause
                 retry = retry or isinstance(error, _PASSING_FAULTS)
                 continue
-            if score is not None:
-                scores[key] = score.value
-                if score.reason:
-                    reasoning[key] = score.reason
+            if reason:
+                reasoning[key] = reason
         failures = "; ".join(f"{key} ({cause})" for key, cause in errors.items())
         if len(errors) == len(self.scorers) and not retry:
             return EvalError(f"every scorer failed: {failures}")
@@ -68,11 +69,9 @@ class Scorecard:
         return EvalResponse(scores, reasoning or None, summary, errors or None, retry)
 
 
-def _as_score(verdict: Verdict, key: str) -> Score | None:
-    if verdict is None:
-        return None
+def _value_and_reason(verdict: Score | float, key: str) -> tuple[float, str]:
     value, reason = (verdict.value, verdict.reason) if isinstance(verdict, Score) else (verdict, "")
     try:
-        return Score(as_score(value, key), str(reason or ""))
+        return as_score(value, key), str(reason or "")
     except WireError:
         raise Unscored("it returned no finite number") from None
