@@ -19,6 +19,7 @@ from .policy import Transient
 log = logging.getLogger(__name__)
 
 _LINGER_SECS = 0.003  # The wait for other calls in flight, so that one commit records them all.
+_LOW_ROUNDS = 8  # More calls are claimed while this many rounds of them still wait.
 
 
 @dataclass(eq=False, slots=True)
@@ -137,6 +138,6 @@ class Flight:
         if following is None:
             if is_first or not went_well or len(self._finished) >= len(self.calls):
                 self.wake()
-        elif len(self.waiting) == 2 * self._slots:
+        elif len(self.waiting) == _LOW_ROUNDS * self._slots:
             self.wake()
         return following

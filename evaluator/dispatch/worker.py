@@ -34,8 +34,8 @@ from .turns import Turns
 log = logging.getLogger(__name__)
 
 _TICK_SECS = 0.1
-_FAST_CALL_SECS = 0.05
-_ROUNDS_AHEAD = 12
+_FAST_CALL_SECS = 0.04
+_ROUNDS_AHEAD = 24  # Enough to keep the calls going while a commit on PostgreSQL is under way.
 _LONGEST_WAIT_SECS = 1  # For a call that was claimed ahead. Its lease must still cover all of it.
 _DOUBT_SECS = 1  # How long a failed call waits to see whether the others in flight fail too.
 _PROBE_RETRY_SECS = 0.5
