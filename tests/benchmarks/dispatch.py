@@ -8,7 +8,7 @@ import json
 import sqlite3
 import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import psycopg
 
@@ -23,6 +23,7 @@ from .harness import Row, medians, rate, span
 from .service import PEERS, host
 
 COUNT = 6000
+SLOW_COUNT = 480
 BACKFILL = 50_000
 FILL_HUEY = f"""
 import sys
@@ -72,6 +73,27 @@ def behind_a_backfill(location):
     return max(waits)
 
 
+def on_a_slow_evaluator(location, dispatchers):
+    """Calls a second, when each takes 200 ms."""
+    db, arrivals = open_store(location), []
+    put(db, (event for number in range(SLOW_COUNT) for event in ended(f"s-{number}", number)))
+    db.close()
+
+    def answer(call):
+        if b'"s-' in call.body:
+            arrivals.append(time.perf_counter())
+            time.sleep(0.2)
+        return DONE
+
+    with Stub(answer) as stub, ExitStack() as stack:
+        env = {"EVALUATOR_DB": location, "EVALUATOR_ENDPOINT": stub.url, "EVALUATOR_SETTLE_SECS": 0}
+        command = [*EVALUATOR, "dispatch", "--drain"]
+        running = [stack.enter_context(Process(command, env)) for _ in range(dispatchers)]
+        assert [process.wait(60) for process in running] == [0] * dispatchers
+    assert len(arrivals) == SLOW_COUNT
+    return SLOW_COUNT / (arrivals[-1] + 0.2 - arrivals[0])
+
+
 def measure(folder):
     sessions = [realistic(f"session-{number}", 20, number) for number in range(COUNT)]
     bodies = "\n".join(json.dumps(as_request(lines)) for lines in sessions)
@@ -115,6 +137,8 @@ def measure(folder):
         yield Row("Dispatch, SQLite", rate(mine), f"huey {rate(theirs)}", mine / theirs, 2)
         with Cluster() as cluster:
             mine, theirs = medians(lambda: ours(cluster.new_database(), connect), procrastinate)
+            one, two = (on_a_slow_evaluator(cluster.new_database(), count) for count in (1, 2))
         yield Row(
             "Dispatch, PostgreSQL", rate(mine), f"Procrastinate {rate(theirs)}", mine / theirs, 5
         )
+        yield Row("Two dispatchers, calls of 200 ms", rate(two), f"one {rate(one)}", two / one, 1.9)

@@ -1,22 +1,60 @@
-"""`score` beside agentevals, and how each scorer grows with the session. Needs ../shared."""
+"""`score` beside 0.1.0 and agentevals, and how each scorer grows. Needs ../shared."""
 
+import shutil
 import sys
+from functools import partial
 
-from evaluator import EvalRequest
+from evaluator import EvalRequest, EvalResponse
 from evaluator.scoring import RULES, Judge, Session, budget, expected_calls, tool_policy
 from examples.tau_bench import CHANGES_STATE
 
 from ..support.data import as_request, realistic
-from ..support.processes import EVALUATOR, SHARED, run
+from ..support.processes import EVALUATOR, ROOT, SHARED, last_release, run
 from ..support.stubs import Stub, completion
-from .harness import Row, span, timed
+from .harness import Row, medians, seconds, span, timed, write_sessions
 
 
 def reversed_calls(session):
     return [(call.name, {"query": call.input["query"]}) for call in reversed(session.tool_calls)]
 
 
+def computing(request):
+    return EvalResponse({"sum": sum(range(500_000))})
+
+
+def beside_the_last_release(folder):
+    """Whole commands, on many small sessions."""
+    sessions = write_sessions(folder / "small.jsonl", 20_000, 6)
+    versions = (ROOT, last_release(folder))
+
+    def command(root, *words):
+        env = {"PYTHONPATH": root, "EVALUATOR_SETTLE_SECS": 0}
+        return seconds(lambda: run(*EVALUATOR, *words, env=env, cwd=root))
+
+    def dispatch(root):
+        copy = shutil.copy(folder / f"{root.name}.db", folder / "copy.db")
+        return command(root, "dispatch", "--drain", "--app=evaluator:app", "--db", copy)
+
+    for root in versions:
+        command(root, "ingest", sessions, "--db", folder / f"{root.name}.db")
+    for name, action in {
+        "score": lambda root: command(root, "score", sessions),
+        "score --app": lambda root: command(root, "score", sessions, "--app=evaluator:app"),
+        "dispatch --app": dispatch,
+    }.items():
+        ours, old = medians(*(partial(action, root) for root in versions))
+        beside = f"0.1.0 {span(old)}"
+        yield Row(f"`{name}`, 20,000 small sessions", span(ours), beside, old / ours, 1.5)
+
+    few = write_sessions(folder / "few.jsonl", 600, 6)
+    heavy = partial(command, ROOT, "score", few, f"--app={__name__}:computing", "--processes")
+    one, two = medians(partial(heavy, 1), partial(heavy, 2))
+    yield Row("A scorer that computes, 2 processes", span(two), f"1: {span(one)}", one / two, 1.7)
+
+
 def measure(folder):
+    yield from beside_the_last_release(folder)
+
     (runs,) = (SHARED / "tau-bench").glob("*.json")
     peer = (sys.executable, "-m", "tests.benchmarks.peers.on_agentevals", runs, *CHANGES_STATE)
     ours, theirs = timed(
