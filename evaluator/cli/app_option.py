@@ -6,7 +6,7 @@ from ..settings import Settings
 from .command import Arguments, Parser, UsageError, positive
 
 
-def add(parser: Parser, default: str) -> None:
+def add(parser: Parser, default: str, processes: str = "1") -> None:
     parser.add_argument(
         "--app",
         metavar="MODULE:ATTR",
@@ -16,7 +16,7 @@ def add(parser: Parser, default: str) -> None:
         "--processes",
         metavar="N",
         type=positive,
-        help="how many processes run --app; raise it for a scorer that computes (default: 1)",
+        help=f"processes to score in; raise it for a scorer that computes (default: {processes})",
     )
 
 

@@ -22,7 +22,7 @@ from .reading import Reading
 
 def define(parser: Parser) -> None:
     command.add_paths(parser, "+")
-    app_option.add(parser, "the four built-in rules")
+    app_option.add(parser, "the four built-in rules", "1 with --app, else up to 4")
     command.add_json_option(parser)
     parser.add_argument(
         "--fail-under",
