@@ -1,10 +1,15 @@
 """The built-in rules give the same rows in one process, in several, and through the protocol."""
 
+import os
+import signal
+from pathlib import Path
+
 import pytest
 
 from evaluator.cli import rule_scoring
 
-from ..support.processes import EXAMPLES
+from ..support.data import ended, ndjson
+from ..support.processes import EVALUATOR, EXAMPLES, Process, wait_for
 
 VARYING = ("id", "evaluation_id", "duration_ms", "created_at", "completed_at")
 
@@ -24,3 +29,24 @@ def test_the_rows_and_the_count_are_those_of_the_service(cli, monkeypatch, proce
 
 def test_a_small_input_starts_no_process():
     assert [rule_scoring.useful_processes(count) for count in (0, 1999)] == [1, 1]
+
+
+def test_the_processes_end_when_their_parent_is_killed(tmp_path):
+    (path := tmp_path / "in.jsonl").write_bytes(
+        ndjson(line for number in range(5000) for line in ended(f"s-{number}"))
+    )
+
+    def is_running(pid):
+        try:
+            return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+        except OSError:
+            return False
+
+    with Process([*EVALUATOR, "score", path, "--processes", 2]) as parent:
+        children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children")
+        # One of the three is multiprocessing's resource tracker.
+        pids = wait_for(
+            lambda: len(found := children.read_text().split()) == 3 and found, 30, 0.002
+        )
+        os.kill(parent.pid, signal.SIGKILL)
+        wait_for(lambda: not any(map(is_running, pids)), 10)
