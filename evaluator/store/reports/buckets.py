@@ -66,7 +66,9 @@ def extent(tx: Transaction, table: str, column: str, where: Where) -> list[int]:
     name = where.table
     return [
         tx.all(
-            f"SELECT {pick}({column}) FROM {table} {name} WHERE {where} AND hour = :hour",
+            # Given `hour = :hour`, SQLite would prefer a window's own bound on the hour.
+            f"SELECT {pick}({column}) FROM {table} {name}"
+            f" WHERE hour BETWEEN :hour AND :hour AND {where}",
             hour=hour,
             **where.parameters,
         )[0][0]

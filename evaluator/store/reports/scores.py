@@ -190,11 +190,10 @@ def _key_trend(
             series.versions[bucket][version] += len(values)
             series.runs.append(values)
 
-    # Adding nothing to a column keeps its indexes from being chosen over that of failures.
     where = matching(tx, EVALUATIONS, replace(wanted, latest=True, incomplete=True))
     where.add("f.key || '' = ?", key)
     for agent_id, environment, value, count in tx.all(
-        f"SELECT e.agent_id || '', e.environment || '', {split.sql(where)}, COUNT(*)"
+        f"SELECT e.agent_id, e.environment, {split.sql(where)}, COUNT(*)"
         f" FROM {FAILURES} WHERE {where} GROUP BY 1, 2, 3",
         **where.parameters,
     ):

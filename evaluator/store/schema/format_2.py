@@ -135,12 +135,16 @@ UPDATE scores SET latest = 2 WHERE evaluation IN (
 );
 
 ALTER TABLE evaluations ADD COLUMN errors TEXT;
-CREATE INDEX evaluations_incomplete
-    ON evaluations (org, completed_at, id, latest, status, agent_id, environment, session)
-    WHERE errors IS NOT NULL;
 DROP INDEX evaluations_by_time;
 CREATE INDEX evaluations_by_time ON evaluations
     (org, completed_at, id, latest, status, agent_id, environment, started_at, session);
+-- Of two indexes that look equally good, SQLite takes the one that was made last.
+CREATE INDEX evaluations_incomplete
+    ON evaluations (org, completed_at, id, latest, status, agent_id, environment, session)
+    WHERE errors IS NOT NULL;
+DROP INDEX evaluations_failed;
+CREATE INDEX evaluations_failed ON evaluations (org, status, completed_at, id, latest, session)
+    WHERE status <> 'done';
 -- One row for each key of `errors`.
 CREATE TABLE failures (
     evaluation BIGINT NOT NULL,
