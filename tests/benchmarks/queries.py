@@ -2,28 +2,30 @@
 
 import itertools
 import json
-import random
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
-from evaluator.ingest.event_lines import read_event
-from evaluator.store import open_store, queue, schedule
-from evaluator.store.intake import ingest
-from evaluator.store.results import Result
-from evaluator.times import DAY, SECOND, format_time
+from evaluator.times import DAY, format_time
 from evaluator.web.client import HttpClient
 
-from ..support.data import START, line, ndjson, realistic
+from ..support.data import START, ndjson, realistic
+from ..support.postgres import Cluster
 from ..support.processes import EVALUATOR, run, serving, wait_for
+from .filling import DAYS, fill
 from .harness import Row, seconds, span, timed
 
-DAYS = 90
 LAST_WEEK = format_time(START + (DAYS - 7) * DAY)
 PAGES = {
     "Sessions page": "/",
     "Sessions page, filtered": "/?agent=agent-1&env=prod&key=helpful&max=0.2",
     "Sessions page, rare status": "/?status=error",
+    "Sessions page, by score": "/?key=helpful&sort=lowest",
+    "Sessions page, by score, disjoint filters": (
+        "/?key=helpful&sort=lowest&meta=tier=1&agent=agent-2"
+    ),
     "Sessions page, rare metadata": "/?meta=customer=c-100",
     "Sessions page, common metadata": "/?meta=tier=1",
     "GET /v1/evaluations, rare metadata": "/v1/evaluations?meta=customer=c-100",
@@ -31,36 +33,14 @@ PAGES = {
     "A session's page": "/session?id=session-5000",
     "GET /v1/evaluations": "/v1/evaluations?score_filters=helpful:0.5..",
 }
-
-
-def fill(path, count):
-    """Through the real store, a batch at a time, with the clock set to when each batch ran."""
-    db, rng = open_store(path), random.Random(count)
-
-    def events(number):
-        at = number * DAYS * 86400 / count
-        names = {"agent": f"agent-{rng.randrange(3)}", "environment": rng.choice(["prod", "dev"])}
-        used = {"model": "m-1", "input_tokens": 900, "output_tokens": 80, "duration_ms": 700}
-        about = {"customer": f"c-{number // 60}", "tier": number % 3}
-        steps = {"agent_start": about, "model_response": used, "agent_end": {}}
-        for step, (kind, fields) in enumerate(steps.items()):
-            yield read_event(line(f"session-{number}", kind, at + step, **names, **fields), None)
-
-    def result():
-        if rng.random() < 0.01:
-            return Result("error", error="HTTP 500")
-        scores = {"helpful": rng.random(), "passed": float(rng.random() < 0.8)}
-        return Result("done", {**scores, "tools": rng.randrange(9) / 8}, version="1")
-
-    for first in range(0, count, 500):
-        ingest(db, "default", itertools.chain(*map(events, range(first, first + 500))), print)
-        with db.write() as tx:
-            schedule.schedule(tx, schedule.Timing(0, None, None))
-            jobs = queue.claim(tx, 500, SECOND, "default")
-            tx.now = START + first * DAYS * DAY // count
-            queue.record(tx, [queue.Step(job, result(), 5) for job in jobs])
-    db.close()
-    return path
+CHARTS = {"Evaluations": "/evaluations", "Metrics": "/usage"}
+WINDOWS = {
+    "90 days": "",
+    "one agent": "?agent=agent-1",
+    "60 days of one environment": f"?from={format_time(START + 30 * DAY)}&env=prod",
+    "7 days": f"?from={LAST_WEEK}",
+}
+CHART_SECS = 0.45
 
 
 def unindexed(path, copy):
@@ -84,35 +64,39 @@ def unindexed(path, copy):
 
 
 def measure(folder):
-    yield from compare(folder, fill(folder / "few.db", 10_000), fill(folder / "many.db", 1_000_000))
+    with Cluster() as cluster, ThreadPoolExecutor() as pool:
+        places = (folder / "few.db", folder / "many.db", cluster.new_database())
+        yield from compare(folder, *pool.map(fill, places, (10_000, 1_000_000, 1_000_000)))
 
 
-def compare(folder, few, many):
+def compare(folder, few, many, postgres):
     def evals(path, *flags):
         return lambda: run(*EVALUATOR, "evals", "--db", path, "--json", *flags).stdout
 
-    def scaling(name, small, large, rounds):
-        small, large = timed(small, large, rounds=rounds)
-        return Row(
-            f"{name}, 1M results", span(large), f"10,000: {span(small)}", large / small, at_most=2
-        )
+    def on_postgres(name, took, on_sqlite):
+        beside = f"SQLite {span(on_sqlite)}"
+        return Row(f"{name}, PostgreSQL", span(took), beside, took / on_sqlite, at_most=3)
 
-    yield scaling("`evals`", evals(few), evals(many), 7)
+    def scaling(name, *actions):
+        small, large, other = timed(*actions, rounds=5)
+        yield Row(name, span(large), f"10,000: {span(small)}", large / small, at_most=2)
+        yield on_postgres(name, other, large)
+
+    yield from scaling("`evals`", *map(evals, (few, many, postgres)))
     scan, aggregate = unindexed(many, folder / "scan.db"), evals(many, "--aggregate")
     for theirs, ours in zip(scan(), json.loads(aggregate())["score_stats"], strict=True):
         assert all(a == b or abs(a - b) < 1e-9 for a, b in zip(theirs, ours.values(), strict=True))
-    whole, scanned = timed(aggregate, scan)
-    yield Row(
-        "`evals --aggregate`, 1M results",
-        span(whole),
-        f"unindexed {span(scanned)}",
-        scanned / whole,
-        5,
-    )
+    whole, scanned, other = timed(aggregate, scan, evals(postgres, "--aggregate"))
+    yield Row("`evals --aggregate`", span(whole), f"unindexed {span(scanned)}", scanned / whole, 5)
+    yield on_postgres("`evals --aggregate`", other, whole)
 
     env = {"EVALUATOR_ADMIN_KEY": "key", "EVALUATOR_SETTLE_SECS": 0}
     flags = ("--app", "evaluator:app", "--db")
-    with serving(*flags, few, env=env) as small, serving(*flags, many, env=env) as large:
+    with (
+        serving(*flags, few, env=env) as small,
+        serving(*flags, many, env=env) as large,
+        serving(*flags, postgres, env=env) as other,
+    ):
 
         def call(server, path, body=b""):
             reply = HttpClient(server.url, "key", timeout=120).request(
@@ -122,18 +106,16 @@ def compare(folder, few, many):
             return reply.body
 
         for name, path in PAGES.items():
-            yield scaling(name, lambda p=path: call(small, p), lambda p=path: call(large, p), 15)
-        week = timed(evals(many, "--aggregate", "--from", LAST_WEEK))[0]
-        for name, path in (("Evaluations", "/evaluations"), ("Metrics", "/usage")):
-            for window, query, base in (
-                ("90 days", "", whole),
-                ("7 days", f"?from={LAST_WEEK}", week),
-            ):
-                (took,) = timed(lambda p=path + query: call(large, p))
-                beside = f"`--aggregate` {span(base)}"
-                yield Row(
-                    f"{name} page, {window} of 1M", span(took), beside, took / base, at_most=2
-                )
+            yield from scaling(name, *(partial(call, it, path) for it in (small, large, other)))
+        for name, path in CHARTS.items():
+            first, there = timed(*(partial(call, it, path) for it in (large, other)), rounds=1)
+            yield Row(f"{name} page, first view", span(first))
+            yield on_postgres(f"{name} page, first view", there, first)
+            for window, query in WINDOWS.items():
+                took, there = timed(*(partial(call, it, path + query) for it in (large, other)))
+                title = f"{name} page, {window}"
+                yield Row(title, span(took), span(CHART_SECS), took / CHART_SECS, at_most=1)
+                yield on_postgres(title, there, took)
 
         def pipeline(tag):
             sessions = (realistic(f"{tag}-{n}", 20, DAYS * 86400) for n in range(800))
