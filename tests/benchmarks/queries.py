@@ -85,6 +85,7 @@ def compare(folder, few, many, postgres):
     yield from scaling("`evals`", *map(evals, (few, many, postgres)))
     scan, aggregate = unindexed(many, folder / "scan.db"), evals(many, "--aggregate")
     for theirs, ours in zip(scan(), json.loads(aggregate())["score_stats"], strict=True):
+        assert ours.pop("failed") == 0
         assert all(a == b or abs(a - b) < 1e-9 for a, b in zip(theirs, ours.values(), strict=True))
     whole, scanned, other = timed(aggregate, scan, evals(postgres, "--aggregate"))
     yield Row("`evals --aggregate`", span(whole), f"unindexed {span(scanned)}", scanned / whole, 5)
