@@ -4,13 +4,16 @@ import random
 
 import pytest
 
+from evaluator.ingest.records import read_body
 from evaluator.store import erasure, revisions
 from evaluator.store.filters import Filter
+from evaluator.store.intake import ingest
+from evaluator.store.refresh import catch_up
 from evaluator.store.reports import scores, sums, usage
 from evaluator.times import DAY, HOUR, SECOND, format_time, now
 
 from ...support.dashboard import Dashboard, text
-from ...support.data import START, ended, line, put
+from ...support.data import START, ended, line, ndjson, put
 from ...support.operator import finish
 
 QUERIES = (
@@ -89,6 +92,22 @@ def test_nothing_is_kept_of_erased_sessions_even_by_a_reader_who_saw_them(db):
     erasure.delete(db, "default", [f"s{number}" for number in range(60)], "me")
     late.save(db)
     assert count(db, "sums") == 0
+
+
+def test_calls_that_are_worked_out_later_reach_the_sums(db):
+    def tool_calls():
+        kept = sums.Sums()
+        with db.read() as tx:
+            found = usage.usage(tx, Filter("default"), {}, kept)
+        kept.save(db)
+        return found.of("tool").count
+
+    long = line("s8", "tool_result", 216_001, tool_name="t", output="word " * 500_000)
+    put(db, [long])
+    ingest(db, "default", read_body(ndjson([{**long, "output": 2}]), pytest.fail), pytest.fail)
+    assert tool_calls() == 61
+    catch_up(db)
+    assert tool_calls() == 62
 
 
 def test_a_failure_with_no_version_is_no_change_of_version(db):
