@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..trace.events import Bundle, Event, Header, Item, Problem, Report
-from ..trace.history import request_to_send
 from ..trace.lifecycle import LIFECYCLE_TYPES
 from ..trace.merge import merge
 from ..trace.running_summary import RunningSummary
 from ..trace.spans import Span
+from ..trace.trimming import request_to_send
 from ..wire import EvalRequest
 from .files import read_paths
 from .otlp import read_session, session_of

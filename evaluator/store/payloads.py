@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..db import Row, Transaction, chunks
 from ..times import from_micros
-from ..trace.history import EventRow, Repeats
+from ..trace.trimming import EventRow, Repeats
 from ..wire import AgentEvent
 from .packing import Pieces, joined, pack, unpack
 

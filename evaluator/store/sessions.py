@@ -9,7 +9,7 @@ from ..db import Row, Transaction
 from ..text import shorten, storable
 from ..times import format_time
 from ..trace.events import Header, request_bytes
-from ..trace.history import request_to_send
+from ..trace.trimming import request_to_send
 from ..wire import MAX_REQUEST_BYTES
 from . import evaluations, payloads, ranking, selection
 from .conditions import SESSIONS
