@@ -39,7 +39,7 @@ def test_a_hint_runs_as_shown(tmp_path, start):
     program, env = start(tmp_path)
     (tmp_path / "PATH").write_bytes(ndjson(ended("mine")))
     listing = (*program, "sessions", "--org", "acme", "--db", "it's $here.db")
-    hint = re.search("`(.*)`", run(*listing, env=env, cwd=tmp_path).stdout)[1]
+    hint = re.search("run `(.*)`", run(*listing, env=env, cwd=tmp_path).stdout)[1]
     assert hint.startswith(f"{program[0]} ")
     run("sh", "-c", hint, env=env, cwd=tmp_path)
     assert "mine" in run(*listing, env=env, cwd=tmp_path).stdout
