@@ -5,7 +5,7 @@ marks a session as stale, with a delay that grows with its size. Whoever is abou
 `catch_up`, which does not wait for the delay.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from ..db import Database, Transaction
 from ..times import LATEST, SECOND
@@ -35,13 +35,7 @@ def mark(tx: Transaction, org: str, sizes: Iterable[tuple[str, int]]) -> None:
         )
 
 
-def catch_up(
-    db: Database,
-    org: str | None = None,
-    *,
-    only_due: bool = False,
-    progress: Callable[[], object] = lambda: None,
-) -> int:
+def catch_up(db: Database, org: str | None = None, *, only_due: bool = False) -> int:
     """Refresh what is stale, in one organization or in all. Returns how many events that added."""
     with db.read() as tx:
         due = tx.now if only_due else LATEST
@@ -56,7 +50,6 @@ def catch_up(
             added += step(tx, behind[0], due, {})
             if not _is_behind(tx, behind[0], due):
                 del behind[0]
-        progress()
     return added
 
 
