@@ -7,10 +7,11 @@ from typing import Any
 
 from ..db import Row, Transaction, chunks
 from ..jsontext import dumps
-from ..times import DAY
+from ..times import DAY, from_micros
 from ..trace.events import Event, Header
 from ..trace.failure import error_of
 from ..trace.running_summary import RunningSummary
+from ..wire import AgentEvent
 from . import recording, revisions
 from .lanes import lane_of
 from .packing import cut
@@ -51,6 +52,9 @@ class Change:
     stored_header: Header | None = None
     fresh: list[Event] = field(default_factory=list)
     header: Header = field(init=False)
+
+    def fresh_as_sent(self) -> list[AgentEvent]:
+        return [AgentEvent(it.id, from_micros(it.ts), it.type, it.payload) for it in self.fresh]
 
     def records(self) -> list[Record]:
         return [as_record((it.ts, it.id, it.type, cut(it.text))) for it in self.fresh]

@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from ..db import Database, Transaction, chunks
 from ..db.transaction import LIST_SIZE
 from ..ingest.redacting import configured_redactor, redact_items
-from ..times import from_micros
-from ..trace.events import Bundle, Event, Item, Problem, number_copies
+from ..trace.events import Bundle, Event, Item, Report, number_copies
 from ..trace.merge import Seal, digests_of, merge
 from ..trace.spans import Span
 from ..trace.tally import Tally
-from ..wire import AgentEvent
 from . import changes, figures, payloads, rebuilding, refresh, schedule, traces
 from .changes import Change
 from .packing import cut
@@ -24,8 +22,6 @@ from .tombstones import Tombstones
 _BATCH_EVENTS = 8000
 _BATCH_BYTES = 4 * 1024 * 1024
 _BATCH_SPANS = 1000
-
-Report = Callable[[Problem], None]
 
 
 @dataclass
@@ -143,14 +139,10 @@ def _store(
         row for it in changed for row in payloads.block_rows(it.key, it.generation, it.records())
     ]
     tx.insert("payloads", payloads.BLOCK_COLUMNS, blocks)
-    figures.add(tx, org, ((it.key, it.header, _as_sent(it.fresh)) for it in whole))
+    figures.add(tx, org, ((it.key, it.header, it.fresh_as_sent()) for it in whole))
     refresh.mark(tx, org, grown)
     intake.added += sum(len(change.fresh) for change in changed)
     intake.sessions.extend(change.key for change in touched if change.key)
-
-
-def _as_sent(events: list[Event]) -> list[AgentEvent]:
-    return [AgentEvent(it.id, from_micros(it.ts), it.type, it.payload) for it in events]
 
 
 def _held(tx: Transaction, change: Change, items: list[Event | Bundle], seal: Seal) -> list[Event]:

@@ -4,7 +4,6 @@ import json
 
 from ..db import Transaction
 from ..ingest.otlp import read_session
-from ..times import from_micros
 from ..trace.events import Bundle, Event
 from ..trace.running_summary import by_time
 from ..wire import AgentEvent
@@ -85,8 +84,7 @@ def _rebuild(
 
 
 def _events(change: Change, kept: list[Record]) -> list[AgentEvent]:
-    fresh = [AgentEvent(it.id, from_micros(it.ts), it.type, it.payload) for it in change.fresh]
-    return sorted(payloads.as_events(kept) + fresh, key=lambda event: event.ts)
+    return sorted(payloads.as_events(kept) + change.fresh_as_sent(), key=lambda event: event.ts)
 
 
 def _with_spans(
