@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from .transaction import Row, Transaction
 
 COLUMNS = """
-    id {lasting},
+    id {never_reused},
     due_at BIGINT NOT NULL,
     fence BIGINT NOT NULL DEFAULT 0,
     leased BIGINT NOT NULL DEFAULT 0"""

@@ -22,7 +22,7 @@ _LOG_WAIT_SECS = 3
 _PROBE_BYTES = 256 * 1024
 _TOKENS = {
     "serial": "INTEGER PRIMARY KEY",
-    "lasting": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "never_reused": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "bytes": "BLOB",
     "clustered": "WITHOUT ROWID",
     "locked": "",

@@ -3,12 +3,12 @@
 SQL takes `:name` parameters, and `IN :name` takes a list. It stays within SQLite 3.26. The few
 words that differ are `{tokens}`:
 
-    {serial}       an integer primary key that counts up
-    {lasting}      the same, but an id is never used again
-    {bytes}        the type of a column of bytes
-    {clustered}    after CREATE TABLE: keep the rows in the order of the primary key
-    {locked}       after SELECT: lock the rows until the transaction ends
-    {skip_locked}  the same, passing over rows that another transaction holds
+    {serial}        an integer primary key that counts up
+    {never_reused}  the same, but the id of a deleted row is never given again
+    {bytes}         the type of a column of bytes
+    {clustered}     after CREATE TABLE: keep the rows in the order of the primary key
+    {locked}        after SELECT: lock the rows until the transaction ends
+    {skip_locked}   the same, passing over rows that another transaction holds
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

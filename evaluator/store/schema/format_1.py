@@ -169,7 +169,7 @@ CREATE TABLE watched_files (
 ) {{clustered}};
 
 CREATE TABLE api_keys (
-    id {{lasting}},
+    id {{never_reused}},
     org TEXT NOT NULL,
     name TEXT NOT NULL,
     digest TEXT NOT NULL UNIQUE,

@@ -155,7 +155,7 @@ CREATE TABLE failures (
 CREATE INDEX failures_by_key ON failures (org, key);
 
 CREATE TABLE alerts (
-    id {lasting},
+    id {never_reused},
     org TEXT NOT NULL,
     kind TEXT NOT NULL,
     agent_id TEXT,
@@ -179,7 +179,7 @@ CREATE TABLE alert_examples (
 ) {clustered};
 CREATE INDEX alert_examples_by_session ON alert_examples (org, session_id);
 CREATE TABLE webhooks (
-    id {lasting},
+    id {never_reused},
     due_at BIGINT NOT NULL,
     fence BIGINT NOT NULL DEFAULT 0,
     leased BIGINT NOT NULL DEFAULT 0,
@@ -221,7 +221,7 @@ CREATE INDEX labels_by_time ON labels (org, given_at, id);
 
 -- Each time that Review put a session before someone.
 CREATE TABLE turns (
-    id {lasting},
+    id {never_reused},
     session BIGINT NOT NULL,
     name TEXT NOT NULL,  -- The label's.
     reviewer TEXT NOT NULL,
