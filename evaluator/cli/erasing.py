@@ -1,4 +1,4 @@
-"""What `delete` and `prune` share."""
+"""What the commands that erase share."""
 
 import getpass
 import os
@@ -21,6 +21,10 @@ def who() -> str:
 
 def finish(db: Database, deleted: int) -> None:
     terminal.say(f"Deleted {plural(deleted, 'session')}.")
+    wipe(db)
+
+
+def wipe(db: Database) -> None:
     try:
         erasure.wipe(db)
     except DatabaseError as error:

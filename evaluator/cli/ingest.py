@@ -4,11 +4,13 @@ import threading
 from collections.abc import Sequence
 
 from ..db import Database
+from ..dispatch.periodic import Periodic
+from ..dispatch.retention import wiping
 from ..dispatch.watcher import Watcher
 from ..ingest.redacting import configured_redactor
 from ..store.intake import Intake, ingest
 from ..text import listing, plural
-from . import command, terminal
+from . import command, erasing, terminal
 from .command import Arguments, Parser, UsageError
 from .reading import Reading
 
@@ -43,16 +45,16 @@ def ingest_command(arguments: Arguments) -> int:
     if arguments.watch is not None:
         if arguments.restore:
             raise UsageError("--restore is for one load, and cannot go with --watch")
-        stopped = threading.Event()
-        watcher = Watcher(command.store(arguments), arguments.org, paths)
+        db, stopped = command.store(arguments), threading.Event()
+        watcher = Watcher(db, arguments.org, paths)
         command.on_stop_signal(stopped.set)
         terminal.warn(f"watching {listing(paths)}")
-        watcher.run(stopped)
+        with Periodic([wiping(db)]):
+            watcher.run(stopped)
         return 0
     command.require_paths(paths)
-    intake, skipped = ingest_paths(
-        command.store(arguments), arguments.org, paths, arguments.restore
-    )
+    db = command.store(arguments)
+    intake, skipped = ingest_paths(db, arguments.org, paths, arguments.restore)
     if arguments.json:
         counts = {"accepted": intake.read, "new": intake.added, "skipped": skipped}
         terminal.print_json({**counts, "passed_over": intake.passed_over})
@@ -60,6 +62,7 @@ def ingest_command(arguments: Arguments) -> int:
         terminal.say(describe(intake, skipped))
     if not (intake.read or intake.added or skipped):
         terminal.warn(f"no events in {listing(paths)}")
+    erasing.wipe(db)  # Some spans may have turned out to be part of an erased session.
     return 1 if skipped else 0
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..db import Database
 from ..dispatch.alerting import alerting
 from ..dispatch.periodic import Periodic
-from ..dispatch.retention import retention
+from ..dispatch.retention import retention, wiping
 from ..dispatch.webhooks import sending
 from ..settings import Settings
 
@@ -17,5 +17,6 @@ def side_tasks(
     tasks = [alerting(db, settings)] if is_dispatching else []
     if settings.retention:
         tasks.append(retention(db, settings.retention, orgs))
+    tasks.append(wiping(db))
     tasks.append(sending(db, settings.alert_url, orgs))  # Last, for what the others queue.
     return Periodic(tasks)

@@ -1,4 +1,4 @@
-"""The side task that prunes sessions once they are older than EVALUATOR_RETENTION."""
+"""The side tasks that prune sessions past EVALUATOR_RETENTION, and wipe what was erased."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from .periodic import Task
 
 
 def retention(db: Database, span: int, orgs: Sequence[str] | None) -> Task:
-    """For `orgs`, or for every organization."""
+    """The task prunes `orgs`, or every organization if that is None."""
 
     def prune() -> None:
         with db.read() as tx:
@@ -20,3 +20,8 @@ def retention(db: Database, span: int, orgs: Sequence[str] | None) -> Task:
         erasure.wipe(db)
 
     return Task("retention", min(span / 10, HOUR) / SECOND, prune)
+
+
+def wiping(db: Database) -> Task:
+    """A wipe reads the whole file, so a large one is wiped less often."""
+    return Task("wiping", 60, lambda: erasure.wipe(db), most_of_the_time=0.02)

@@ -1,7 +1,7 @@
 """Erase sessions for good, and keep a record of that which holds none of their content."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -13,6 +13,7 @@ from .sessions import NoSuchSession
 from .tombstones import FOR_GOOD, Reach, Tombstones
 
 _BATCH = 200
+_COLUMNS = "id, org, erased_at, erased_by, kind, session_count, is_wiped"
 
 
 class Erasure(NamedTuple):
@@ -60,20 +61,28 @@ def session_ids(tx: Transaction, keys: Sequence[int]) -> list[str]:
     return [name for some in chunks(keys) for (name,) in tx.all(sql, keys=list(some))]
 
 
+def owe_wipe(tx: Transaction, org: str) -> None:
+    """Note that late spans of an erased session were removed. The note has a count of 0."""
+    tx.insert("erasures", _COLUMNS, [(uuid4().hex, org, tx.now, "", "", 0, 0)])
+
+
 def wipe(db: Database) -> None:
     """Clear the files of what erasures left in them, also any that were cut short before."""
     with db.read() as tx:
         waiting = tx.all("SELECT id, session_count FROM erasures WHERE is_wiped = 0")
     if not waiting:
         return
-    with suppress(DatabaseError):  # Spans that came meanwhile may belong to an erased session.
-        refresh.catch_up(db)
+    try:
+        refresh.catch_up(db)  # Late spans may have made a session, which goes only with this.
+    except DatabaseError:
+        waiting = [(run, count) for run, count in waiting if count]  # Their wipe stays owed.
     db.driver.wipe()
     with db.write() as tx:
         tx.run_each(  # An erasure that has gone on since is not wiped yet.
             "UPDATE erasures SET is_wiped = 1 WHERE id = :id AND session_count = :count",
             [{"id": run, "count": count} for run, count in waiting],
         )
+        tx.run("DELETE FROM erasures WHERE session_count = 0 AND is_wiped = 1")
     db.driver.empty_log()
 
 
@@ -81,7 +90,7 @@ def list_erasures(tx: Transaction, org: str) -> list[Erasure]:
     """Newest first."""
     rows = tx.all(
         "SELECT erased_at, erased_by, kind, session_count, is_wiped FROM erasures"
-        " WHERE org = :org ORDER BY erased_at DESC",
+        " WHERE org = :org AND session_count > 0 ORDER BY erased_at DESC",
         org=org,
     )
     return [Erasure(at, by, kind, count, bool(wiped)) for at, by, kind, count, wiped in rows]
@@ -141,8 +150,7 @@ class _Run:
         tombstones.add_traces(dict(tx.all(sql, org=org, names=list(reached))))
         remove_sessions(tx, org, [key for key, *_ in rows])
         tx.run(
-            "INSERT INTO erasures (id, org, erased_at, erased_by, kind, session_count, is_wiped)"
-            " VALUES (:id, :org, :now, :by, :kind, :count, 0)"
+            f"INSERT INTO erasures ({_COLUMNS}) VALUES (:id, :org, :now, :by, :kind, :count, 0)"
             " ON CONFLICT (id) DO UPDATE SET session_count = :count, is_wiped = 0",
             id=self._id,
             org=org,

@@ -7,6 +7,7 @@ from ..db import Transaction, chunks
 from ..ingest.otlp import session_of
 from ..times import HOUR, SECOND
 from ..trace.spans import Span
+from .erasure import owe_wipe
 from .span_packing import pack_spans, unpack_spans
 from .tombstones import Tombstones
 
@@ -111,6 +112,7 @@ def _drop_erased(tx: Transaction, org: str, names: dict[int, str], loaded: Loade
     ]:
         tombstones.add_traces({loaded[key][0].trace_id: names[key] for key in keys})
         remove(tx, "id IN :keys", keys=keys)
+        owe_wipe(tx, org)
 
 
 def _load(tx: Transaction, keys: list[int], loaded: Loaded) -> None:

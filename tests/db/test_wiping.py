@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 import pytest
 
 from evaluator.db import wiping
-from evaluator.store import erasure, open_store
+from evaluator.store import erasure, open_store, refresh
 from evaluator.store.intake import ingest
 
 from ..store.test_schema import release  # noqa: F401
@@ -159,3 +159,43 @@ def test_nothing_is_left_of_the_plain_payloads_of_format_1(tmp_path, cli, releas
     assert len(scraps(tmp_path)) > 200
     cli("delete", *[name for name in names if "private" in name], "--db=e.db")
     assert not scraps(tmp_path)
+
+
+def late_trace(db):
+    """Erase a session, and store the children of a new trace. Returns the root that names it."""
+    put(db, ended("s"))
+    erasure.delete(db, "default", ["s"], "me")
+    erasure.wipe(db)
+    root = spans.agent("clerk", 0, 9, attributes={"session.id": "s"})
+    ingest(db, "default", [spans.tool("private-1", 1, 2, root)], pytest.fail)
+    refresh.catch_up(db)
+    return root
+
+
+def test_ingest_wipes_the_late_spans_of_an_erased_session(tmp_path, cli):
+    db = open_store(tmp_path / "e.db")
+    (tmp_path / "root.jsonl").write_bytes(ndjson([spans.document([late_trace(db)])]))
+    assert scraps(tmp_path)
+    cli("ingest", "root.jsonl", "--db", "e.db")
+    assert not scraps(tmp_path)
+    db.close()
+
+
+def test_serve_wipes_the_late_spans_of_an_erased_session(tmp_path):
+    db = open_store(tmp_path / "e.db")
+    ingest(db, "default", [late_trace(db)], pytest.fail)
+    assert scraps(tmp_path)
+    with serving("--db", tmp_path / "e.db"):
+        wait_for(lambda: not scraps(tmp_path))
+    db.close()
+
+
+def test_an_owed_wipe_is_no_erasure_and_is_done_once(db, monkeypatch):
+    ingest(db, "default", [late_trace(db)], pytest.fail)
+    with db.read() as tx:
+        assert len(erasure.list_erasures(tx, "default")) == 1
+    wipes = []
+    monkeypatch.setattr(db.driver, "wipe", lambda: wipes.append(1))
+    erasure.wipe(db)
+    erasure.wipe(db)
+    assert wipes == [1]
