@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Optional
 
 from ...text import clip_bytes
+from ...trace.spans import Span
 from ..event_lines import MAX_NAME_BYTES
 from .attributes import label
 from .conventions import AGENT, ASIDE, MODEL, NAMES, TOOL
@@ -59,11 +60,15 @@ def runs_of(nodes: list[Node]) -> tuple[str, dict[Node, Run], list[Run]]:
             if caller.caller and caller.is_sub_agent and not caller.has_calls:
                 run.caller = caller.caller
     names = (run.name for run in runs if run.name and not run.is_sub_agent)
-    root = next(names, None) or fit(label(nodes[0].span.resource, ("service.name",)) or _UNNAMED)
+    root = next(names, None) or service_of(nodes[0].span)
     for run in runs:
         if not run.name or (run.is_sub_agent and not run.has_calls):
             run.name = run.caller.name if run.caller else root
     return root, owners, [run for run in runs if run.is_sub_agent and run.has_calls]
+
+
+def service_of(span: Span) -> str:
+    return fit(label(span.resource, ("service.name",)) or _UNNAMED)
 
 
 def _agent_named_by(node: Node) -> str:
