@@ -4,7 +4,7 @@ from typing import Any
 
 from ..text import listing
 from ..trace.calls import ToolCall, tool_calls_of
-from ..trace.conversation import Message, Said, each_turn, messages_of, turns_of, unread_in
+from ..trace.conversation import Message, Said, messages_of, turns_of, unread_in
 from ..trace.failure import FAILURES, INTERRUPTIONS
 from ..trace.goal import goal_of, own_messages, parents_of
 from ..trace.lifecycle import Ending, ending_of
@@ -58,8 +58,7 @@ class Session:
     @cached_property
     def unread(self) -> list[str]:
         """The parts that were not understood, though they could be calls, results or text."""
-        # Most scorers need no turns, and keeping a long session's would busy the garbage collector.
-        return unread_in(self.events, each_turn(self.events, self.agent_id))
+        return unread_in(self.events, self.agent_id)
 
     def require_understood(self) -> None:
         """Give no score if calls or messages may be missing from this view."""

@@ -1,15 +1,16 @@
 """What was said in a session, once each, although agents resend their history to the model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ..wire import AgentEvent
 from .lifecycle import agent_of
-from .messages import Turn, read_content, read_message
+from .messages import Turn, are_plain, read_content, read_message
 from .payloads import Payload, as_text
 
 Said = tuple[AgentEvent, str, Turn]  # A turn, with the event that first held it and its agent.
+_STRUCTURES = (list, dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,16 +31,31 @@ def messages_of(said: Iterable[Said]) -> list[Message]:
     ]
 
 
-def unread_in(events: Iterable[AgentEvent], said: Iterable[Said]) -> list[str]:
+def unread_in(events: Sequence[AgentEvent], root: str) -> list[str]:
     """Each part that could be a call, a result or text, but was not understood."""
-    marked = [(event, event.payload["unread"]) for event in events if "unread" in event.payload]
-    marked += [(event, turn.unread) for event, _, turn in said if turn.unread]
-    return [
-        f"{as_text(part)} (#{event.id})"
-        for event, parts in marked
-        if isinstance(parts, list)
-        for part in parts
-    ]
+    unread = []
+    for event in events:
+        if "unread" in event.payload and isinstance(parts := event.payload["unread"], list):
+            unread += [f"{as_text(part)} (#{event.id})" for part in parts]
+    for event, _, turn in each_turn(with_parts(events), root):
+        for part in turn.unread:
+            unread.append(f"{part} (#{event.id})")
+    return unread
+
+
+def with_parts(events: Iterable[AgentEvent]) -> list[AgentEvent]:
+    """The model events that hold more than plain text, which can hide no call or unknown part."""
+    found = []
+    for event in events:
+        kind, payload = event.event_type, event.payload
+        if kind == "model_response":
+            if isinstance(payload.get("content"), _STRUCTURES) or payload.get("tool_calls"):
+                found.append(event)
+        elif kind == "model_request" and (
+            isinstance(payload.get("system"), _STRUCTURES) or not are_plain(_sent(payload))
+        ):
+            found.append(event)
+    return found
 
 
 def turns_of(events: Iterable[AgentEvent], root: str) -> list[Said]:
@@ -68,8 +84,7 @@ class _Speaker:
         self._person_said: str | None = None
 
     def request(self, payload: Payload) -> Iterator[Turn]:
-        sent = payload.get("messages") or []
-        sent = sent if isinstance(sent, list) else [sent]
+        sent = _sent(payload)
         turns = self._news(sent)
         if (system := payload.get("system")) and not _names_provider(payload):
             turns.insert(0, read_content(system, "system"))
@@ -120,6 +135,11 @@ class _Speaker:
             else:
                 news.append(turn)
         return news[::-1]
+
+
+def _sent(request: Payload) -> list[Any]:
+    messages = request.get("messages") or []
+    return messages if isinstance(messages, list) else [messages]
 
 
 def _names_provider(request: Payload) -> bool:

@@ -1,6 +1,7 @@
 """One reader for messages of every form. What it does not understand is named, never dropped."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import groupby
 from typing import Any
@@ -39,10 +40,8 @@ _MAY_HOLD_WORDS = ("message", "body", "value", "data", "output", "response", "bl
 
 def read_message(value: Any, default_role: str | None = None) -> list[Turn]:
     """The turns in one message, one item of a Responses list, or one reply of a model's API."""
-    if type(value) is dict and len(value) == 2:
-        role, text = value.get("role"), value.get("content")
-        if type(text) is str and role in ("user", "assistant", "system"):
-            return [Turn(role, text)]
+    if are_plain((value,)):
+        return [Turn(value["role"], value["content"])]
     try:
         return _read(value, default_role)
     except RecursionError:
@@ -51,8 +50,8 @@ def read_message(value: Any, default_role: str | None = None) -> list[Turn]:
 
 def read_content(content: Any, role: str) -> Turn:
     """A string, a part, a message, or a list of any of them, as one turn."""
-    if type(content) is str:
-        return Turn(role, content)
+    if content is None or type(content) is str:
+        return Turn(role, content or "")
     turn = Turn(role)
     listed = content if isinstance(content, list) else [content]
     if any(is_whole(it) for it in listed):
@@ -68,6 +67,19 @@ def role_of(message: Payload) -> str | None:
     """LangChain gives the role as the type, or as the name of a class."""
     name = string(message, "role") or string(message, "type") or ""
     return _ROLES.get(name) or _ROLES.get(name.strip().lower().removesuffix("chunk"))
+
+
+def are_plain(messages: Iterable[Any]) -> bool:
+    """Whether each is a common role and its text, and nothing else."""
+    for message in messages:
+        if not (
+            type(message) is dict
+            and len(message) == 2
+            and type(message.get("content")) is str
+            and message.get("role") in ("user", "assistant", "system")
+        ):
+            return False
+    return True
 
 
 def is_message(value: Any) -> bool:

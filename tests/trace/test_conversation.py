@@ -48,3 +48,21 @@ def test_scorers_that_could_be_wrong_give_no_score_on_what_was_not_understood(od
 def test_an_exception_is_never_the_final_answer():
     assert session(start(), end("failed", summary="KeyError")).final_answer is None
     assert session(start(), end(summary="Sent.")).final_answer == "Sent."
+
+
+ODD = {"type": "teleport"}
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        answer(ODD),
+        answer("", tool_calls="drop()"),
+        event("model_request", system=[ODD]),
+        event("model_request", messages={"role": "oracle", "content": "x"}),
+        event("model_request", messages=[{"role": "user", "content": "x", "tool_uses": [1]}]),
+    ],
+)
+def test_an_unknown_part_is_found_among_plain_text(odd):
+    (part,) = session(ask("a"), answer("b"), odd, ask("c"), answer("d")).unread
+    assert part.endswith("(#3)")
