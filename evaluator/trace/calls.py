@@ -7,7 +7,7 @@ from typing import Any
 
 from ..text import listing, shorten
 from ..wire import AgentEvent
-from .conversation import Said, turns_of
+from .conversation import Said, each_turn, with_parts
 from .failure import INTERRUPTIONS, error_of, failure_of
 from .lifecycle import agent_of
 from .messages import arguments_of
@@ -15,6 +15,7 @@ from .pairing import Identity, Waiting
 from .payloads import amount, outcome_of
 
 PAUSED, CANCELLED = "paused", "cancelled"
+_NEXT_STEPS = ("tool_use", "model_request", "model_response", "agent_pause", "agent_end")
 
 
 @dataclass(slots=True, eq=False)
@@ -50,7 +51,7 @@ class ToolCall:
 
 
 def cite(calls: Sequence[ToolCall]) -> str:
-    return listing([str(call) for call in calls[:5]], len(calls))
+    return listing(list(map(str, calls[:5])), len(calls))
 
 
 def duration_of(opening: AgentEvent | None, closing: AgentEvent) -> float | None:
@@ -61,7 +62,9 @@ def duration_of(opening: AgentEvent | None, closing: AgentEvent) -> float | None
     return stated
 
 
-def identity_of(event: AgentEvent, root: str, id_field: str, name_field: str = "") -> Identity:
+def identity_of(
+    event: AgentEvent, root: str, id_field: str = "tool_call_id", name_field: str = "tool_name"
+) -> Identity:
     call_id, name = event.payload.get(id_field), event.payload.get(name_field)
     known_id = None if call_id is None else str(call_id) or None
     return agent_of(event, root), known_id, name if type(name) is str and name else None
@@ -74,14 +77,13 @@ def tool_calls_of(events: Sequence[AgentEvent], root: str) -> tuple[list[ToolCal
     ran itself is only ever in a message.
     """
     pairing = _EventPairing(root)
-    for event in events:
-        pairing.read(event)
+    pairing.read(events)
     calls, strays = pairing.finish()
-    if not calls:
-        return list(_calls_in(turns_of(events, root))), strays
+    if not calls and with_parts(events):
+        return list(_calls_in(each_turn(events, root))), strays
     if pairing.responses_with_parts:
         logged = {str(call.use.payload.get("tool_call_id")) for call in calls}
-        in_responses = _calls_in(turns_of(pairing.responses_with_parts, root))
+        in_responses = _calls_in(each_turn(pairing.responses_with_parts, root))
         calls += [it for it, its_id in in_responses.items() if it.result and its_id not in logged]
         calls.sort(key=lambda call: call.use.ts)
     return calls, strays
@@ -120,27 +122,30 @@ class _EventPairing:
         # agent's next step shows why.
         self._empty: dict[str, list[ToolCall]] = {}
 
-    def read(self, event: AgentEvent) -> None:
-        kind = event.event_type
-        if kind == "tool_use":
-            self._use(event)
-        elif kind == "tool_result":
-            identity = self._identity(event)
-            if call := self._waiting.take(identity):
-                self._answer(call, event)
-            else:
-                self._strays.setdefault(identity, deque()).append(event)
-        elif kind in ("model_request", "model_response", "agent_pause", "agent_end"):
-            agent = agent_of(event, self._root)
-            if kind == "model_response":
-                self._turns[agent] = self._turns.get(agent, 0) + 1
+    def read(self, events: Iterable[AgentEvent]) -> None:
+        for position, event in enumerate(events, 1):
+            kind = event.event_type
+            if kind == "tool_use":
+                self._use(event)
+            elif kind == "tool_result":
+                identity = identity_of(event, self._root)
+                if call := self._waiting.take(identity):
+                    self._answer(call, event)
+                else:
+                    self._strays.setdefault(identity, deque()).append(event)
+            elif kind == "model_response":
+                self._turns[agent_of(event, self._root)] = position
                 if isinstance(event.payload.get("content"), (list, dict)):
                     self.responses_with_parts.append(event)
-            for call in self._empty.pop(agent, ()):
-                if kind == "agent_pause":
-                    self._interrupt(call, PAUSED)
-                elif kind == "agent_end" and outcome_of(event.payload) in INTERRUPTIONS:
-                    self._interrupt(call, CANCELLED)
+            if self._empty and kind in _NEXT_STEPS:
+                self._explain_empty_results(event)
+
+    def _explain_empty_results(self, step: AgentEvent) -> None:
+        for call in self._empty.pop(agent_of(step, self._root), ()):
+            if step.event_type == "agent_pause":
+                self._interrupt(call, PAUSED)
+            elif step.event_type == "agent_end" and outcome_of(step.payload) in INTERRUPTIONS:
+                self._interrupt(call, CANCELLED)
 
     def finish(self) -> tuple[list[ToolCall], list[ToolCall]]:
         for call, (identity, _) in self._waiting.calls.items():
@@ -154,8 +159,7 @@ class _EventPairing:
         return self._calls, strays
 
     def _use(self, event: AgentEvent) -> None:
-        agent, _, name = identity = self._identity(event)
-        self._empty.pop(agent, None)
+        agent, _, name = identity = identity_of(event, self._root)
         if (call := self._paused.pop(identity, None)) and call.result:
             call.earlier += (call.result, event)
             call.result = call.output = call.interrupted = None
@@ -180,7 +184,4 @@ class _EventPairing:
     def _interrupt(self, call: ToolCall, how: str) -> None:
         call.interrupted = how
         if how == PAUSED:
-            self._paused[self._identity(call.use)] = call
-
-    def _identity(self, event: AgentEvent) -> Identity:
-        return identity_of(event, self._root, "tool_call_id", "tool_name")
+            self._paused[identity_of(call.use, self._root)] = call

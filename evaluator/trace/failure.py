@@ -14,7 +14,6 @@ _ERROR_TEXT = re.compile(
     r"|An error occurred while (?:running the tool|parsing tool arguments)"
     r"|Error (?:executing|invoking) tool\b)"
 ).match
-_MAY_REPORT_FAILURE = re.compile(r'"(?:is_?[eE]rror|success|error|error_code)"').search
 # An object with no other keys than these holds only an error. With more, it is data.
 _ERROR_KEYS = frozenset(
     {"error", "code", "error_code", "message", "error_message", "type", "status", "detail", "ok"}
@@ -56,7 +55,8 @@ def failure_of(output: Any, flag: bool | None = None) -> str | None:
 
 
 def _object_in(text: str) -> Any:
-    if not (text.lstrip().startswith("{") and _MAY_REPORT_FAILURE(text)):
+    """Most outputs are data with no key that could report a failure, and are not worth parsing."""
+    if not (text.lstrip().startswith("{") and ("rror" in text or '"success"' in text)):
         return None
     try:
         return json.loads(text)

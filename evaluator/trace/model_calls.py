@@ -64,7 +64,7 @@ def model_calls_of(events: Iterable[AgentEvent], root: str) -> list[ModelCall]:
     for event in events:
         if event.event_type not in ("model_request", "model_response", "error"):
             continue
-        agent, request_id, _ = identity = identity_of(event, root, "request_id")
+        agent, request_id, _ = identity = identity_of(event, root, "request_id", name_field="")
         if event.event_type == "error":
             errors.setdefault(agent, []).append(event)
         elif event.event_type == "model_response":

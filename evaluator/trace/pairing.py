@@ -7,26 +7,30 @@ Where several calls fit, those of the latest turn come first, oldest first. So p
 answered in order, and an abandoned call does not take its retry's result.
 """
 
-from collections import deque
+from heapq import heappop, heappush
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
 Identity = tuple[str, str | None, str | None]  # An event's agent, call id and name.
 _Pattern = tuple[Any, Any, Any]  # An identity in which `_ANY` may stand for a field.
-_Turns = list[tuple[int, deque[T]]]
+_OpenFields = tuple[bool, bool, bool]
+_Index = dict[_Pattern, list[tuple[int, int, T]]]  # Each list is a heap, with the best call first.
 _ANY = ...
 
 
 class Waiting(Generic[T]):
-    """The calls that have no result yet. Adding or taking one costs the same however many wait."""
+    """The calls that have no result yet, indexed so that no result has to look through them all."""
 
     def __init__(self) -> None:
         self.calls: dict[T, tuple[Identity, int]] = {}
-        # An index for each set of fields that a search has left open. Most sessions need one.
-        self._indexes: dict[tuple[bool, ...], dict[_Pattern, _Turns[T]]] = {}
+        # There is an index for each set of fields that a search has left open.
+        self._indexes: dict[_OpenFields, _Index[T]] = {}
+        self._filed = 0
 
     def add(self, call: T, identity: Identity, turn: int) -> None:
+        if not self.calls:
+            self._indexes.clear()
         self.calls[call] = identity, turn
         for open_fields in self._indexes:
             self._file(call, open_fields)
@@ -39,33 +43,35 @@ class Waiting(Generic[T]):
         looser: list[tuple[Any, Any]] = (
             [(_ANY, call_id), (agent, None)] if call_id else [(agent, _ANY)]
         )
-        for source in [(agent, call_id), *looser]:
+        for its_agent, its_id in [(agent, call_id), *looser]:
             for its_name in (name, None) if name else (_ANY,):
-                if (call := self._take_match((*source, its_name))) is not None:
+                if (call := self._take_match(its_agent, its_id, its_name)) is not None:
                     return call
         return None
 
-    def _take_match(self, pattern: _Pattern) -> T | None:
-        open_fields = tuple(field is _ANY for field in pattern)
+    def _take_match(self, agent: Any, call_id: Any, name: Any) -> T | None:
+        open_fields = agent is _ANY, call_id is _ANY, name is _ANY
         if open_fields not in self._indexes:
             self._indexes[open_fields] = {}
             for call in self.calls:
                 self._file(call, open_fields)
-        turns = self._indexes[open_fields].get(pattern)
-        while turns:
-            queue = turns[-1][1]
-            while queue:
-                # A call that was taken through another index is still listed in this one.
-                if self.calls.pop(call := queue.popleft(), None):
-                    return call
-            turns.pop()
+        index, pattern = self._indexes[open_fields], (agent, call_id, name)
+        while pattern in index:
+            _, _, call = heappop(index[pattern])
+            if not index[pattern]:
+                del index[pattern]
+            # A call that was taken through another index is still listed in this one.
+            if self.calls.pop(call, None):
+                return call
         return None
 
-    def _file(self, call: T, open_fields: tuple[bool, ...]) -> None:
-        identity, turn = self.calls[call]
-        fields = zip(identity, open_fields, strict=True)
-        pattern: Any = tuple(_ANY if is_open else field for field, is_open in fields)
-        turns = self._indexes[open_fields].setdefault(pattern, [])
-        if not turns or turns[-1][0] != turn:
-            turns.append((turn, deque()))
-        turns[-1][1].append(call)
+    def _file(self, call: T, open_fields: _OpenFields) -> None:
+        (agent, call_id, name), turn = self.calls[call]
+        any_agent, any_id, any_name = open_fields
+        pattern = (
+            _ANY if any_agent else agent,
+            _ANY if any_id else call_id,
+            _ANY if any_name else name,
+        )
+        self._filed += 1
+        heappush(self._indexes[open_fields].setdefault(pattern, []), (-turn, self._filed, call))
