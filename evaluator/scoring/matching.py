@@ -1,8 +1,8 @@
 """Match expected calls to actual ones. A result maps expected indexes to actual indexes.
 
-Expected arguments are a pattern: a shape (the keys and list lengths that they spell out) and the
-values at its leaves. Each actual call is cut to each shape that its tool is expected in and looked
-up by hash, so the work grows with the calls, not with their pairs.
+Expected arguments are a pattern: a shape and the values at its leaves. Each actual call is cut to
+each shape that its tool is expected in and looked up by hash, so the work grows with the calls, not
+with their pairs.
 
 What is kept for each call is numbers where it can be. Many containers would make the garbage
 collector walk the whole session, which takes longer than the matching does.
@@ -10,11 +10,13 @@ collector walk the whole session, which takes longer than the matching does.
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from .arguments import Leaves, Shape, leaves_at, split
+
 Call = tuple[str, Any]
-_ANY, _LEAF, _MISFIT = object(), object(), object()
+_NO_ARGUMENTS, _ = split({})  # A pattern that asks for nothing fits any call of its tool.
 
 
 def match_unordered(patterns: list[int], fits: list[list[int]]) -> dict[int, int]:
@@ -53,44 +55,21 @@ def match_in_order(
 
 def index_calls(expected: list[Call], actual: Iterable[Call]) -> tuple[list[int], list[list[int]]]:
     """Number the distinct patterns: each expected call's, and each one's fitting positions."""
-    numbers: dict[str, dict[Any, dict[Hashable, int]]] = {}  # By tool, shape and values.
+    numbers: dict[str, dict[Shape, dict[Leaves | None, int]]] = {}  # By tool, shape and leaves.
     patterns: list[int] = []
     fits: list[list[int]] = []
     for name, arguments in expected:
-        shape = _ANY if arguments is None or arguments == {} else _shape(arguments)
-        by_values = numbers.setdefault(name, {}).setdefault(shape, {})
-        patterns.append(by_values.setdefault(_cut(arguments, shape), len(fits)))
+        shape, leaves = split({} if arguments is None else arguments)
+        by_leaves = numbers.setdefault(name, {}).setdefault(shape, {})
+        patterns.append(by_leaves.setdefault(leaves, len(fits)))
         if patterns[-1] == len(fits):
             fits.append([])
     for position, (name, arguments) in enumerate(actual):
-        for shape, by_values in numbers.get(name, {}).items():
-            number = by_values.get(_cut(arguments, shape))
+        for shape, by_leaves in numbers.get(name, {}).items():
+            number = by_leaves.get(() if shape == _NO_ARGUMENTS else leaves_at(arguments, shape))
             if number is not None:
                 fits[number].append(position)
     return patterns, fits
-
-
-def _shape(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return dict, tuple((key, _shape(value[key])) for key in sorted(value))
-    if isinstance(value, (list, tuple)):
-        return list, tuple(map(_shape, value))
-    return _LEAF
-
-
-def _cut(value: Any, shape: Any) -> Hashable:
-    if shape is _ANY:
-        return None
-    if shape is _LEAF:
-        if isinstance(value, bool):  # 1 and 1.0 are the same argument, but true is not.
-            return bool, value
-        return _MISFIT if isinstance(value, (dict, list)) else value
-    kind, parts = shape
-    if kind is dict and isinstance(value, Mapping):
-        return tuple(_cut(value[key], part) if key in value else _MISFIT for key, part in parts)
-    if kind is list and isinstance(value, (list, tuple)) and len(value) == len(parts):
-        return tuple(map(_cut, value, parts))
-    return _MISFIT
 
 
 def _claim(

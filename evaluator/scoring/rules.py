@@ -1,11 +1,11 @@
 """The built-in rules. They measure how a run behaved, not whether it achieved its task."""
 
 from collections.abc import Hashable
-from typing import Any
 
 from ..text import plural
-from ..trace.calls import PAUSED, ToolCall, cite
+from ..trace.calls import CANCELLED, PAUSED, ToolCall, cite
 from ..trace.failure import FAILURES, INTERRUPTIONS
+from .arguments import split
 from .scorecard import Score, Scorer
 from .session import Session
 
@@ -17,54 +17,53 @@ _ENDED_BADLY = FAILURES | INTERRUPTIONS - {PAUSED} | {"failure", "crashed"}
 def tool_reliability(session: Session) -> Score | None:
     """The share of tool calls that got a result without an error."""
     session.require_understood()
-    calls = [call for call in session.tool_calls if call.interrupted != PAUSED]
-    if not calls:
+    good, failed, unanswered, cancelled = [], [], [], []
+    for call in session.tool_calls:
+        if call.ok:
+            good.append(call)
+        elif call.error is not None:
+            failed.append(call)
+        elif call.result is None:
+            unanswered.append(call)
+        elif call.interrupted == CANCELLED:
+            cancelled.append(call)
+    total = len(good) + len(failed) + len(unanswered) + len(cancelled)
+    if not total:
         return None
-    cancelled = [call for call in calls if call.interrupted]
-    failed = [call for call in calls if call.error is not None]
-    unanswered = [call for call in calls if call.result is None]
-    good = len(calls) - len(failed) - len(unanswered) - len(cancelled)
-    reason = f"{good:,} of {plural(len(calls), 'tool call')} succeeded."
+    reason = f"{len(good):,} of {plural(total, 'tool call')} succeeded"
+    if len(good) == total:
+        reason += f": {cite(good)}"
     if failed:
-        reason += f" Failed: {cite(failed)}."
+        reason += f". Failed: {cite(failed)}"
     if unanswered:
-        reason += f" Never answered: {cite(unanswered)}."
+        reason += f". Never answered: {cite(unanswered)}"
     if cancelled:
-        reason += f" Cancelled: {cite(cancelled)}."
-    if good == len(calls):
-        reason = f"{reason[:-1]}: {cite(calls)}."
-    return Score(good / len(calls), reason)
+        reason += f". Cancelled: {cite(cancelled)}"
+    return Score(len(good) / total, f"{reason}.")
 
 
 def tool_efficiency(session: Session) -> Score | None:
     """The share of tool calls that are not an exact repeat of an earlier one."""
     session.require_understood()
-    if all(call.input is None for call in session.tool_calls):
-        return None
     seen: dict[str, set[Hashable]] = {}
-    calls, repeats = [], []
+    calls, repeats, any_recorded = [], [], False
     for call in session.tool_calls:
-        if call.input is None and call.name in seen:
+        if call.input is not None:
+            any_recorded = True
+        elif call.name in seen:
             continue  # With no arguments recorded, it may or may not be a repeat.
         calls.append(call)
-        earlier, meaning = seen.setdefault(call.name, set()), _meaning(call.input)
+        earlier, meaning = seen.setdefault(call.name, set()), split(call.input)
         if meaning in earlier:
             repeats.append(call)
         earlier.add(meaning)
+    if not any_recorded:
+        return None
     counted = plural(len(calls), "tool call")
     if not repeats:
         return Score(1.0, f"No repeat in {counted}: {cite(calls)}.")
     reason = f"{len(repeats):,} of {counted} repeated an earlier one exactly: {cite(repeats)}."
     return Score((len(calls) - len(repeats)) / len(calls), reason)
-
-
-def _meaning(value: Any) -> Hashable:
-    """Equal for equal JSON: 4 and 4.0 are one argument, but 1 and true are not."""
-    if isinstance(value, dict):
-        return frozenset([(key, _meaning(item)) for key, item in value.items()])
-    if isinstance(value, (list, tuple)):
-        return tuple(map(_meaning, value))
-    return (bool, value) if isinstance(value, bool) else value
 
 
 def error_recovery(session: Session) -> Score | None:
