@@ -96,9 +96,9 @@ class EvalResponse:
 
     def __post_init__(self) -> None:
         if self.scores is not None:
-            self.scores = {
-                key: as_score(value, key) for key, value in _keyed(self.scores, "scores").items()
-            }
+            self.scores = scores = _keyed(self.scores, "scores")
+            for key, value in scores.items():
+                scores[key] = as_score(value, key)
         self.reasoning = _texts(self.reasoning, "reasoning")
         self.errors = _texts(self.errors, "errors")
         if self.summary is not None and not isinstance(self.summary, str):
@@ -220,7 +220,7 @@ def parse_json(document: str | bytes) -> Any:
 
 def require(data: dict[str, Any], name: str, kind: type[T]) -> T:
     value = data.get(name)
-    if isinstance(value, kind) and not isinstance(value, bool):
+    if isinstance(value, kind) and type(value) is not bool:
         return value
     raise WireError(f"{name}: expected {_KINDS[kind]}" if name in data else f"{name}: missing")
 
@@ -266,16 +266,20 @@ def _event(item: Any, index: int) -> AgentEvent:
         raise WireError(f"events[{index}].{error}") from None
 
 
-def _keyed(value: object, name: str) -> Mapping[str, Any]:
-    if isinstance(value, (dict, Mapping)) and all(isinstance(key, str) for key in value):
-        return value
+def _keyed(value: object, name: str) -> dict[str, Any]:
+    if isinstance(value, (dict, Mapping)):
+        for key in value:
+            if not isinstance(key, str):
+                break
+        else:
+            return dict(value)
     raise WireError(f"{name}: expected an object with string keys")
 
 
 def _texts(value: object, name: str) -> dict[str, str] | None:
     if value is None:
         return None
-    texts = dict(_keyed(value, name))
+    texts = _keyed(value, name)
     for key, text in texts.items():
         if not isinstance(text, str):
             raise WireError(f"{name}[{key!r}]: expected a string")

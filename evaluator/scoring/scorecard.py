@@ -41,37 +41,43 @@ class Scorecard:
         return self.score(Session(request))
 
     def score(self, session: Session) -> EvalResponse | EvalError:
-        scores, reasoning, errors, retry = {}, {}, {}, False
+        reply = EvalResponse()
+        scores, reasoning, errors = {}, {}, {}
         for key, scorer in self.scorers.items():
             try:
                 verdict = resolve(scorer(session))
-                if verdict is None:
-                    continue
-                scores[key], reason = _value_and_reason(verdict, key)
+                if isinstance(verdict, Score):
+                    scores[key], reason = _number(verdict.value, key), str(verdict.reason or "")
+                    if reason:
+                        reasoning[key] = reason
+                elif verdict is not None:
+                    scores[key] = _number(verdict, key)
             except BaseException as error:
                 if is_ctrl_c(error):
                     raise
-                explained = isinstance(error, Unscored)
-                cause = (explained and str(error)) or type(error).__name__
-                fields = {"score_key": key, "session_id": session.session_id}
-                log.error("scorer %s failed: %s", key, cause, exc_info=not explained, extra=fields)
-                errors[key] = cause
-                retry = retry or isinstance(error, _PASSING_FAULTS)
-                continue
-            if reason:
-                reasoning[key] = reason
-        failures = "; ".join(f"{key} ({cause})" for key, cause in errors.items())
-        if len(errors) == len(self.scorers) and not retry:
-            return EvalError(f"every scorer failed: {failures}")
-        summary = f"{len(scores)} of {plural(len(self.scorers), 'scorer')} gave a score."
+                errors[key] = _report(error, key, session)
+                reply.retry |= isinstance(error, _PASSING_FAULTS)
+        reply.scores, reply.reasoning, reply.errors = scores, reasoning or None, errors or None
+        reply.summary = f"{len(scores)} of {plural(len(self.scorers), 'scorer')} gave a score."
         if errors:
-            summary += f" Failed: {failures}."
-        return EvalResponse(scores, reasoning or None, summary, errors or None, retry)
+            failures = "; ".join(f"{key} ({cause})" for key, cause in errors.items())
+            if len(errors) == len(self.scorers) and not reply.retry:
+                return EvalError(f"every scorer failed: {failures}")
+            reply.summary += f" Failed: {failures}."
+        return reply
 
 
-def _value_and_reason(verdict: Score | float, key: str) -> tuple[float, str]:
-    value, reason = (verdict.value, verdict.reason) if isinstance(verdict, Score) else (verdict, "")
+def _number(value: float, key: str) -> float:
     try:
-        return as_score(value, key), str(reason or "")
+        return as_score(value, key)
     except WireError:
         raise Unscored("it returned no finite number") from None
+
+
+def _report(error: BaseException, key: str, session: Session) -> str:
+    """Log a scorer's failure, and return the cause to show."""
+    explained = isinstance(error, Unscored)
+    cause = (explained and str(error)) or type(error).__name__
+    fields = {"score_key": key, "session_id": session.session_id}
+    log.error("scorer %s failed: %s", key, cause, exc_info=not explained, extra=fields)
+    return cause
