@@ -8,13 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any
 
 from ..store.queue import Job
 from ..threads import Pool
-from .delivery import Attempt, Sign, attempt_of
-from .hosts import Answer, OnAnswer
+from ..wire import MAX_REQUEST_BYTES
+from .delivery import Attempt, Client, Sign, attempt, attempt_of
+from .hosts import Answer
 from .policy import Transient
+from .supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -24,19 +25,13 @@ _LOW_ROUNDS = 8  # More calls are claimed while this many rounds of them still w
 
 @dataclass(eq=False, slots=True)
 class Call:
-    """A job's call, or with no job a probe. `reply` is what `task` returned.
+    """A job's POST of `body`, or its poll. A trial is the one call that a hold lets by."""
 
-    If `offer` takes the call, it brings the answer with no thread waiting, and `task` is not run.
-    """
-
-    job: Job | None
-    task: Callable[[], Any] = lambda: None
-    with_sample: bool = False
+    job: Job
+    body: bytes = b""
     is_trial: bool = False
-    offer: Callable[[OnAnswer], bool] | None = None
     started: float = field(default_factory=time.monotonic)
     finished: float = 0
-    reply: Any = None
 
 
 def no_reply(cause: str) -> Attempt:
@@ -44,96 +39,89 @@ def no_reply(cause: str) -> Attempt:
 
 
 class Flight:
-    """Runs up to `slots` jobs' calls at once, and one probe. One thread calls the methods.
+    """Runs up to `slots` calls at once, and the rest in turn. One thread calls the methods.
 
     A thread whose call went well goes straight on to the next one that waits, so that a fast
     evaluator never idles while the database commits.
     """
 
-    def __init__(self, slots: int) -> None:
+    def __init__(self, client: Client, slots: int) -> None:
         self.calls: set[Call] = set()
         self.waiting: deque[Call] = deque()
-        self.is_probing = False
+        self._client = client
         self._slots = slots
-        self._pool = Pool(4 * slots + 4)  # Overdue calls keep their threads for a while.
-        self._finished: deque[Call] = deque()
+        self._pool = Pool(4 * slots)  # Overdue calls keep their threads for a while.
+        self._finished: deque[tuple[Call, Attempt]] = deque()
         self._wake: SimpleQueue[None] = SimpleQueue()
-
-    @property
-    def jobs(self) -> int:
-        return len(self.calls) - self.is_probing
 
     def add(self, call: Call) -> None:
         self.calls.add(call)
-        if call.job:
-            self.waiting.append(call)
-        else:
-            self.is_probing = True
-            self._start(call)
+        self.waiting.append(call)
 
     def start_waiting(self) -> None:
         with suppress(IndexError):
-            while self.jobs - len(self.waiting) < self._slots:
+            while len(self.calls) - len(self.waiting) < self._slots:
                 self._start(self.waiting.popleft())
 
     def recall_waiting(self) -> Iterator[Call]:
         with suppress(IndexError):
             while True:
-                yield self.waiting.popleft()
-
-    def remove(self, call: Call) -> bool:
-        """Returns False if it was given up already."""
-        if call not in self.calls:
-            return False
-        self.calls.remove(call)
-        self.is_probing &= call.job is not None
-        return True
+                self.calls.discard(call := self.waiting.popleft())
+                yield call
 
     def wake(self) -> None:
-        """Safe in a signal handler."""
+        """End the wait in `finished`. It is safe in a signal handler."""
         self._wake.put(None)
 
-    def finished(self, timeout: float) -> Iterator[Call]:
+    def finished(self, timeout: float) -> list[tuple[Call, Attempt]]:
         with suppress(Empty):
             self._wake.get(timeout=timeout)
             if not self.waiting and len(self._finished) < len(self.calls):
                 self._wake.get(timeout=_LINGER_SECS)
         while not self._wake.empty():
             self._wake.get()
-        for _ in range(len(self._finished)):
-            yield self._finished.popleft()
+        return [self._finished.popleft() for _ in range(len(self._finished))]
 
     def _start(self, call: Call) -> None:
-        call.started = time.monotonic()
-        is_wanted = call in self.calls
-        if not (is_wanted and call.offer and call.offer(partial(self._answered, call))):
+        if not self._hand_over(call):
             self._pool.submit(partial(self._run, call))
 
-    def _run(self, call: Call) -> None:
-        while (following := self._complete(call, call.task)) and not following.offer:
-            call = following
-            call.started = time.monotonic()
-        if following:
-            self._start(following)
+    def _hand_over(self, call: Call) -> bool:
+        """Start the call's clock. If a child process takes the call, no thread need wait for it."""
+        call.started = time.monotonic()
+        return (
+            isinstance(self._client, Supervisor)
+            and call in self.calls
+            and 0 < len(call.body) <= MAX_REQUEST_BYTES
+            and self._client.offer(call.body, partial(self._answered, call))
+        )
 
-    def _answered(self, call: Call, answer: Answer, _: int) -> None:
+    def _run(self, call: Call) -> None:
+        while call in self.calls:
+            make = partial(attempt, self._client, call.body, call.job.progress.poll_path)
+            following = self._complete(call, make)
+            if following is None or self._hand_over(following):
+                return
+            call = following
+
+    def _answered(self, call: Call, answer: Answer, duration_ms: int) -> None:
         if following := self._complete(call, partial(attempt_of, answer)):
             self._start(following)
 
-    def _complete(self, call: Call, task: Callable[[], Any]) -> Call | None:
+    def _complete(self, call: Call, make: Callable[[], Attempt]) -> Call | None:
         """Returns the waiting call that takes its place."""
         try:
-            call.reply = task() if call in self.calls else None
-        except BaseException as error:
+            made = make()
+        except Exception as error:
             log.exception("a call failed unexpectedly")
-            call.reply = no_reply(f"the call raised {type(error).__name__}")
+            made = no_reply(f"the call raised {type(error).__name__}")
         call.finished, following = time.monotonic(), None
-        went_well = call.job and call in self.calls and call.reply.sign is Sign.WORKS
+        went_well = call in self.calls and made.sign is Sign.WORKS
         if went_well:
             with suppress(IndexError):
                 following = self.waiting.popleft()
         is_first = not self._finished
-        self._finished.append(call)
+        self._finished.append((call, made))
         # Each wake costs a switch of threads, so it comes only when there is work for one.
         if following is None:
             if is_first or not went_well or len(self._finished) >= len(self.calls):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from evaluator.db import BadData
-from evaluator.dispatch import policy, worker
+from evaluator.dispatch import policy, probing, worker
 from evaluator.dispatch.worker import Held
 from evaluator.store import queue, recording, schedule
 from evaluator.store.results import Result
@@ -33,7 +33,7 @@ PENDING = {"status": "pending", "job_id": "j/1", "next_poll_secs": 1}
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     monkeypatch.setattr(policy, "_FIRST_RETRY_SECS", 0.01)
-    monkeypatch.setattr(worker, "_PROBE_RETRY_SECS", 0.05)
+    monkeypatch.setattr(probing, "_RETRY_SECS", 0.05)
     monkeypatch.setattr(worker, "_TICK_SECS", 0.02)
 
 
