@@ -101,7 +101,8 @@ class _Speaker:
         turn = read_content(payload.get("content"), "assistant")
         if listed := payload.get("tool_calls"):
             for beside in read_message({"role": "assistant", "tool_calls": listed}):
-                turn = replace(turn, calls=turn.calls or beside.calls)
+                turn.calls = turn.calls or beside.calls
+                turn.unread += beside.unread
         if not payload.get("error"):
             self._unanswered, self._made_calls = [], bool(turn.calls)
         yield turn
