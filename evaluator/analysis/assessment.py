@@ -1,14 +1,15 @@
 """All that several people's labels say of a score, with the words that explain it."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
 from ..text import plural
+from ..times import clock, format_time
 from .agreement import Agreement, agreement
 from .comparison import Run, count_failures
-from .pass_rate import MIN_LABELS, Estimate, estimate, is_bunched
+from .pass_rate import MIN_LABELS, Estimate, estimate
 from .people import People, among_people, majority
 from .ranks import rank_correlation
 
@@ -34,7 +35,7 @@ class Question(NamedTuple):
 
 
 class Vote(NamedTuple):
-    """`is_sampled` if its session was drawn at random from all those in question."""
+    """`is_sampled` if its session was drawn at random from all that the sample covers."""
 
     session_id: str
     value: float
@@ -43,10 +44,25 @@ class Vote(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """The sessions in question, in order of start. `by_outcome` if how they went chose them."""
+    """The sessions in question. `by_outcome` is set if how they went chose them.
 
-    session_ids: Sequence[str]
-    by_outcome: bool = False
+    `covered` has the start of each one that the random sample could have drawn. `skipped` has those
+    that it drew and a reviewer skipped.
+    """
+
+    sessions: int
+    by_outcome: bool
+    covered: Mapping[str, int]
+    skipped: set[str]
+
+
+@dataclass(frozen=True)
+class Covered:
+    """The sessions that the pass rate is of, with the first and last of their starts."""
+
+    sessions: int
+    first_started_at: str
+    last_started_at: str
 
 
 @dataclass(frozen=True)
@@ -58,12 +74,14 @@ class Assessment:
     failed: int
     tied: int
     sampled: int
+    skipped: int
     needs_pass_mark: bool
     cautions: list[str]
     agreement: Agreement | None
     correlation: float | None
     people: People
     estimate: Estimate | None
+    covered: Covered | None
 
     @property
     def labels_needed(self) -> int:
@@ -71,13 +89,19 @@ class Assessment:
 
     def about_estimate(self) -> str:
         """What it rests on, or what it lacks."""
-        if self.estimate is None:
+        if self.covered is None:
             return (
                 f"It needs {plural(self.labels_needed, 'more random label')}:"
-                f" there are {self.sampled:,} among {plural(self.sessions, 'session')}."
+                f" there are {self.sampled:,} from one span of time,"
+                f" among {plural(self.sessions, 'session')}."
                 f" {HOW_TO_SAMPLE}"
             )
-        return f"From {self.sessions:,} sessions, {self.sampled:,} of them labelled at random."
+        starts = self.covered.first_started_at, self.covered.last_started_at
+        first, last = (clock(it, seconds=False) for it in starts)
+        return (
+            f"From {self.covered.sessions:,} sessions, {self.sampled:,} of them labelled at random."
+            f" They started from {first} to {last} UTC."
+        )
 
     def about_people(self) -> str:
         if not self.people.shared:
@@ -113,34 +137,45 @@ def assess(question: Question, selection: Selection, run: Run, votes: Sequence[V
     if not scores.keys().isdisjoint(decided):
         found = agreement(scores, decided, question.threshold, question.lower_is_better)
     counted = given if found is None else decided
-    sessions = len(selection.session_ids)
-    rate = None if needs_mark else estimate(scores, _verdicts(sample), sessions)
+    covered, skipped = selection.covered, selection.skipped - sample.keys()
+    in_span = {name: it for name, it in scores.items() if name in covered}
+    rate = None if needs_mark else estimate(in_span, _verdicts(sample), len(covered), skipped)
     return Assessment(
-        sessions=sessions,
+        sessions=selection.sessions,
         labelled=len(given),
         failed=count_failures({name: run[name] for name in counted if name in run}, [key])[key],
         tied=len(verdicts) - len(decided),
         sampled=len(sample),
+        skipped=len(skipped),
         needs_pass_mark=needs_mark,
-        cautions=list(_cautions(selection, sample)) if rate else [],
+        cautions=list(_cautions(selection, len(skipped))) if rate else [],
         agreement=found,
         correlation=rank_correlation(
             [scores[name] for name in rated], [fmean(numbers[name]) for name in rated]
         ),
         people=among_people((numbers if needs_mark else given).values()),
         estimate=rate,
+        covered=_covered(covered) if rate else None,
     )
 
 
-def _cautions(selection: Selection, sample: Collection[str]) -> Iterator[str]:
+def _covered(starts: Mapping[str, int]) -> Covered:
+    first, last = min(starts.values()), max(starts.values())
+    return Covered(len(starts), format_time(first), format_time(last))
+
+
+def _cautions(selection: Selection, skipped: int) -> Iterator[str]:
     if selection.by_outcome:
         yield "A filter chose these sessions by how they went, so this is not the agent's rate."
-    places = [n for n, name in enumerate(selection.session_ids) if name in sample]
-    total, spanned = len(selection.session_ids), places[-1] - places[0] + 1
-    if is_bunched(len(sample), spanned / total):
+    if left_out := selection.sessions - len(selection.covered):
         yield (
-            f"{total - spanned:,} of the sessions started before or after all the random labels'"
-            " sessions, so the interval may not hold. Label more, or narrow the time range."
+            f"It leaves out {left_out:,} of the {selection.sessions:,} selected sessions, which are"
+            " outside the time that the sample covers, or were stored after it was drawn."
+        )
+    if skipped:
+        yield (
+            f"Reviewers skipped {skipped:,} of the sessions that were drawn."
+            " The interval is wider, to allow for any verdict on those."
         )
 
 

@@ -9,7 +9,7 @@ score is given the middle rank. Like any other wrong prediction, that costs widt
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 
@@ -31,13 +31,26 @@ class Estimate:
 
 
 def estimate(
-    scores: Mapping[str, float], labels: Mapping[str, float], sessions: int
+    scores: Mapping[str, float],
+    labels: Mapping[str, float],
+    sessions: int,
+    skipped: Collection[str] = (),
 ) -> Estimate | None:
-    """`labels` run from 0 to 1, on a random sample of the `sessions`. Some may have no score."""
-    count = len(labels)
-    if count < MIN_LABELS:
+    """`labels` run from 0 to 1, on a random sample of the `sessions`. Some may have no score.
+
+    The `skipped` sessions were drawn too, but got no label. People skip what is hard to judge, so
+    the interval allows for all of them failing, and for all of them passing.
+    """
+    if len(labels) < MIN_LABELS:
         return None
     ranks = dict(zip(scores, centred_ranks(scores.values()), strict=True))
+    rate = _fit(ranks, labels, sessions).rate
+    worst, best = (_fit(ranks, {**dict.fromkeys(skipped, it), **labels}, sessions) for it in (0, 1))
+    return Estimate(rate, min(worst.low, rate), max(best.high, rate))
+
+
+def _fit(ranks: Mapping[str, float], labels: Mapping[str, float], sessions: int) -> Estimate:
+    count = len(labels)
     predictions = [ranks.get(name, 0.0) for name in labels]
     # The mean prediction of all the sessions is 0, so that of the sample is its luck.
     luck, labelled_rate = fmean(predictions), fmean(labels.values())
@@ -52,11 +65,6 @@ def estimate(
         unexplained = (mistakes + _UNSEEN_MISTAKES) / (_dot(ys, ys) + _UNSEEN_MISTAKES)
     rate = min(max(labelled_rate - weight * luck, 0.0), 1.0)
     return _interval(rate, 1 / (unexplained / count + (1 - unexplained) / sessions))
-
-
-def is_bunched(count: int, spanned: float) -> bool:
-    """Whether `count` random sessions would hardly ever span so small a share of them all."""
-    return count > 1 and spanned ** (count - 1) * (count - (count - 1) * spanned) < 0.001
 
 
 def _interval(rate: float, worth: float) -> Estimate:

@@ -4,7 +4,7 @@ from functools import partial
 
 from ..analysis.label_files import decoded, read_opinions
 from ..invocation import command_line
-from ..store import labels
+from ..store import labels, sampling
 from ..store.filter_values import require_value
 from ..store.labels import BadLabel, Opinion
 from ..store.results import Json
@@ -112,14 +112,17 @@ def _import(arguments: Arguments) -> None:
             raise Failure(f"{org} has none of the sessions in {path}: {listing(unknown)}")
         opinions = []
         for it in written:
-            key, author = keys.get(it.session_id, 0), it.author or _IMPORTER
-            opinion = Opinion(key, author, it.value, it.note, arguments.random)
+            opinion = Opinion(keys.get(it.session_id, 0), it.author or _IMPORTER, it.value, it.note)
             try:
-                labels.checked(opinion)
+                opinion = labels.checked(opinion)
             except BadLabel as error:
                 raise UsageError(f"{path}:{it.line}: {error}") from None
-            opinions += [opinion] * (it.session_id in keys)
+            if it.session_id in keys:
+                opinions.append(opinion)
         labels.put_all(tx, org, name, opinions)
+        if arguments.random:
+            drawn = sampling.population_around(tx, org, keys.values())
+            sampling.record(tx, drawn, name, {(it.session, it.author) for it in opinions})
     if arguments.json:
         terminal.print_json({"imported": len(opinions), "unknown": len(unknown)})
     else:

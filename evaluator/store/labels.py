@@ -26,17 +26,10 @@ _COLUMNS = (
     "s.session_id, b.name, b.value, b.is_pass_fail, b.note, b.author, b.given_at, b.is_random"
 )
 _PUT = """
-INSERT INTO labels
-    (org, session, name, author, value, is_pass_fail, note, given_at, is_random, drawn_from)
-VALUES (:org, :session, :name, :author, :value, :is_pass_fail, :note, :now, :is_random, :drawn_from)
+INSERT INTO labels (org, session, name, author, value, is_pass_fail, note, given_at, is_random)
+VALUES (:org, :session, :name, :author, :value, :is_pass_fail, :note, :now, 0)
 ON CONFLICT (session, name, author) DO UPDATE SET
-    value = excluded.value, is_pass_fail = excluded.is_pass_fail, note = excluded.note,
-    given_at = excluded.given_at,
-    is_random = CASE WHEN labels.is_random = 1 THEN 1 ELSE excluded.is_random END,
-    drawn_from = CASE
-        WHEN labels.is_random = 0 THEN excluded.drawn_from
-        WHEN excluded.is_random = 1 AND excluded.drawn_from IS NULL THEN NULL
-        ELSE labels.drawn_from END
+    value = :value, is_pass_fail = :is_pass_fail, note = :note, given_at = :now
 """
 
 
@@ -50,8 +43,7 @@ class Label(NamedTuple):
     author: str
     value: float  # A pass is 1 and a fail is 0.
     is_pass_fail: bool
-    is_random: bool
-    drawn_from: str | None = None  # `sampling.is_sample_of` reads it.
+    drawn_from: str | None  # Only a random label has this, which `sampling` writes and reads.
 
 
 class Opinion(NamedTuple):
@@ -59,8 +51,6 @@ class Opinion(NamedTuple):
     author: str
     value: bool | float
     note: str | None = None
-    is_random: bool = False
-    drawn_from: str | None = None
 
 
 def put(
@@ -72,11 +62,9 @@ def put(
     author: str,
     *,
     note: str | None = None,
-    is_random: bool = False,
-    drawn_from: str | None = None,
 ) -> None:
-    """It replaces the author's old label, and stays random if that was. The note is redacted."""
-    put_all(tx, org, name, [Opinion(session_key, author, value, note, is_random, drawn_from)])
+    """Replace the author's label, which stays random if it was. The note is redacted."""
+    put_all(tx, org, name, [Opinion(session_key, author, value, note)])
 
 
 def put_all(tx: Transaction, org: str, name: str, opinions: Sequence[Opinion]) -> None:
@@ -90,7 +78,6 @@ def put_all(tx: Transaction, org: str, name: str, opinions: Sequence[Opinion]) -
             "is_pass_fail": int(isinstance(it.value, bool)),
             "note": it.note and storable(redactor.text(it.note)),
             "now": tx.now,
-            "is_random": int(it.is_random),
         }
         for it in map(checked, opinions)
     ]
@@ -159,16 +146,9 @@ def listing(
 def selected(tx: Transaction, wanted: Filter, name: str) -> list[Label]:
     """The labels of this name on the sessions that the filter selects, oldest first."""
     where = _matching(tx, wanted, name).add("b.name = ?", _stored(name))
-    columns = (
-        "b.session, s.session_id, b.author, b.value, b.is_pass_fail, b.is_random, b.drawn_from"
-    )
+    columns = "b.session, s.session_id, b.author, b.value, b.is_pass_fail = 1, b.drawn_from"
     sql = f"SELECT {columns} FROM {_JOINED} WHERE {where} ORDER BY b.id"
-    return [
-        Label(key, session_id, author, value, bool(is_pass_fail), bool(is_random), drawn_from)
-        for key, session_id, author, value, is_pass_fail, is_random, drawn_from in tx.all(
-            sql, **where.parameters
-        )
-    ]
+    return list(map(Label._make, tx.all(sql, **where.parameters)))
 
 
 def spelled(value: bool | float) -> str:

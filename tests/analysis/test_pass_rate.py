@@ -1,8 +1,6 @@
-import random
-
 import pytest
 
-from evaluator.analysis.pass_rate import MIN_LABELS, estimate, is_bunched
+from evaluator.analysis.pass_rate import MIN_LABELS, estimate
 
 from ..pass_rate_simulation import WORLDS, World, simulate
 
@@ -48,8 +46,11 @@ def test_too_few_labels_give_none():
     assert estimate(SCORES, dict.fromkeys(range(MIN_LABELS), 1.0), 400)
 
 
-def test_a_random_sample_is_seldom_called_bunched():
-    rng = random.Random(2)
-    samples = [[rng.random() for _ in range(40)] for _ in range(2000)]
-    assert sum(is_bunched(40, max(it) - min(it)) for it in samples) <= 6
-    assert all(is_bunched(40, (max(it) - min(it)) * 0.7) for it in samples)
+def test_the_interval_holds_the_truth_when_half_of_the_failures_are_skipped():
+    skipped = [n for n, it in LABELS.items() if not it][::2]
+    kept = {n: it for n, it in LABELS.items() if n not in skipped}
+    truth = sum(LABELS.values()) / len(LABELS)
+    assert estimate({}, kept, 400).low > truth
+    found = estimate({}, kept, 400, skipped)
+    assert found.low == estimate({}, LABELS, 400).low < truth
+    assert found.high > estimate({}, kept, 400).high - 0.01

@@ -3,10 +3,10 @@ from statistics import fmean
 
 import pytest
 
-from evaluator.store import sampling
-from evaluator.store.filters import Filter
+from evaluator.times import SECOND, format_time
 
 from ..support import labelled
+from ..support.data import START
 from ..support.labelled import DECIDED, FAILED, GOOD, PAIRS, SAMPLE, SCORES, STARS, VOTES
 from ..support.runs import run_of, save
 
@@ -98,9 +98,8 @@ def test_with_too_few_random_labels_it_says_how_many_more(ask):
 
 
 def test_a_draw_from_some_sessions_says_nothing_of_the_rest(ask, db):
-    drawn_from = sampling.population(Filter("default", metadata={"task": ["1"]}))
     given = {name: [True] for name in GOOD if name.endswith("1")}
-    labelled.give(db, "part", given, given, drawn_from=drawn_from)
+    labelled.give(db, "part", given, given, metadata={"task": ["1"]})
     assert ask("--json", label="part").json["sampled"] == 0
     assert ask("--json", "--meta", "task=1", label="part").json["sampled"] == len(given)
 
@@ -109,9 +108,15 @@ def test_a_filter_on_results_brings_a_caution(ask):
     assert "not the agent's rate" in ask("--status", "done").out
 
 
-def test_a_sample_of_older_sessions_brings_a_caution(ask, db):
-    labelled.give(db, "old", {name: [GOOD[name]] for name in list(GOOD)[:40]}, GOOD)
-    assert "caution   200 of the sessions started before or after" in ask(label="old").out
+def test_an_imported_sample_stands_only_for_the_time_that_it_spans(ask, cli, location):
+    Path("old.csv").write_text("".join(f"s{n},{GOOD[f's{n}']}\n" for n in range(60, 140, 2)))
+    cli("labels", "--db", location, "--import=old.csv", "--name=old", "--random")
+    assert ask("--json", label="old").json["covered"] == {
+        "sessions": 79,
+        "first_started_at": format_time(START + 60 * SECOND),
+        "last_started_at": format_time(START + 138 * SECOND),
+    }
+    assert "caution   It leaves out 161 of the 240 selected" in ask(label="old").out
 
 
 def test_what_cannot_be_answered_is_explained(ask, cli):

@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.store import erasure, labels, sessions
+from evaluator.store import erasure, labels, sampling, sessions
 from evaluator.store.filters import Filter
 
 from ..support import spans
@@ -9,9 +9,12 @@ from ..support.operator import finish
 from .test_refresh import send
 
 
-def give(db, session_id, value, author="a", name="ok", org="default", **more):
+def give(db, session_id, value, author="a", name="ok", org="default", is_random=False, **more):
     with db.write() as tx:
-        labels.put(tx, org, sessions.find(tx, org, session_id).key, name, value, author, **more)
+        key = sessions.find(tx, org, session_id).key
+        labels.put(tx, org, key, name, value, author, **more)
+        if is_random:
+            sampling.record(tx, sampling.population(tx, Filter(org)), name, {(key, author)})
 
 
 def stored(db, *fields):
@@ -41,7 +44,7 @@ def test_selected_keeps_to_the_name_the_filter_and_the_organization(db):
     with db.read() as tx:
         (found,) = labels.selected(tx, Filter("default", root_agents=["x"]), "ok")
         assert (labels.names(tx, "default"), labels.names(tx, "other")) == (["ok", "tone"], ["ok"])
-    assert found[1:6] == ("s", "a", 0.0, True, False)
+    assert found[1:6] == ("s", "a", 0.0, True, None)
 
 
 def test_labels_outlive_re_evaluation_and_go_with_erasure(db):

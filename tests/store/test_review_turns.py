@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from evaluator.store import review_turns
+from evaluator.store import review_pool, review_turns
 from evaluator.store.filters import Filter
 
 from ..support.data import ended, put
@@ -11,13 +11,13 @@ from ..support.data import ended, put
 
 @pytest.mark.parametrize("most_listed", [100, 2])
 def test_the_draw_is_uniform_across_gaps_in_the_keys(db, monkeypatch, most_listed):
-    monkeypatch.setattr(review_turns, "MAX_COUNTED", most_listed)
-    monkeypatch.setattr(review_turns, "random", random.Random(1))
+    monkeypatch.setattr(review_pool, "MAX_COUNTED", most_listed)
+    monkeypatch.setattr(review_pool, "random", random.Random(1))
     for n in range(4):
         put(db, [it for other in range(n**3) for it in ended(f"{n}-{other}")], "other")
         put(db, ended(f"s{n}"))
     reviews = (
-        review_turns.Review(f"{n}", "me", "me", f"{n}", Filter("default")) for n in range(240)
+        review_pool.Review(f"{n:032x}", "me", "me", f"{n}", Filter("default")) for n in range(240)
     )
     drawn = Counter(review_turns.current(db, it).session_id for it in reviews)
     assert sorted(drawn) == ["s0", "s1", "s2", "s3"]

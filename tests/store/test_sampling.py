@@ -1,8 +1,7 @@
 import pytest
 
-from evaluator.store import labels
+from evaluator.store import labels, sampling
 from evaluator.store.filters import Filter, ScoreRange
-from evaluator.store.sampling import is_sample_of, population
 
 from ..support.data import ended, put
 
@@ -24,15 +23,17 @@ def of(**wanted):
     ],
 )
 def test_a_filter_that_may_depend_on_the_outcome_draws_no_sample(wanted):
-    assert population(of(started_from=1, latest=True))
-    assert population(of(started_from=1, latest=True, **wanted)) is None
+    assert sampling.is_neutral(of(started_from=1, latest=True))
+    assert not sampling.is_neutral(of(started_from=1, latest=True, **wanted))
 
 
 @pytest.mark.parametrize(
     ("drawn", "wanted", "covers"),
     [
         ({}, {"root_agents": ["a"]}, True),
-        ({"started_from": 5}, {}, True),
+        ({"started_from": 5}, {}, False),
+        ({"started_from": 5}, {"started_from": 6, "started_until": 9}, True),
+        ({"started_until": 5}, {"started_until": 6}, False),
         ({"root_agents": ["a"]}, {}, False),
         ({"root_agents": ["a\n"]}, {"root_agents": ["a\n"], "metadata": {"x": ["1"]}}, True),
         ({"root_agents": ["a", "b"]}, {"root_agents": ["b"]}, True),
@@ -43,21 +44,24 @@ def test_a_filter_that_may_depend_on_the_outcome_draws_no_sample(wanted):
         ({"metadata": {"x": ["1"], "y": ["3"]}}, {"metadata": {"x": ["1"]}}, False),
     ],
 )
-def test_a_sample_stands_for_what_it_was_drawn_from(drawn, wanted, covers):
-    assert is_sample_of(population(of(**drawn)), of(**wanted)) == covers
-    assert is_sample_of(None, of(**wanted))
+def test_a_sample_stands_for_what_it_was_drawn_from(db, drawn, wanted, covers):
+    with db.read() as tx:
+        first, second = (sampling.population(tx, of(**it)) for it in (drawn, wanted))
+    assert first.covers(second) == covers
 
 
-def test_a_changed_label_keeps_what_it_was_drawn_from(db):
+def test_a_label_keeps_only_the_widest_populations_that_it_was_drawn_from(db):
     put(db, ended("a"))
     with db.write() as tx:
         ((key,),) = tx.all("SELECT id FROM sessions")
+        labels.put(tx, "default", key, "good", True, "me")
 
-        def give(**how):
-            labels.put(tx, "default", key, "good", True, "me", **how)
-            return labels.selected(tx, of(), "good")[0].drawn_from
+        def draw(*agents):
+            drawn = sampling.population(tx, of(root_agents=agents))
+            sampling.record(tx, drawn, "good", {(key, "me")})
+            (label,) = labels.selected(tx, of(), "good")
+            return [it.limits.get("agent") for it in sampling.read(label.drawn_from)]
 
-        assert give() is None
-        assert give(is_random=True, drawn_from="some") == "some"
-        assert give() == "some"
-        assert give(is_random=True) is None
+        assert draw("a", "b\n") == draw("a") == [["a", "b\n"]]
+        assert draw("a", "c") == [["a", "b\n"], ["a", "c"]]
+        assert draw() == [None]

@@ -4,7 +4,8 @@ import random
 from itertools import permutations
 from statistics import fmean, linear_regression
 
-from evaluator.store import labels, sessions
+from evaluator.store import labels, sampling, sessions
+from evaluator.store.filters import Filter
 
 from .data import ended, put
 from .operator import finish
@@ -40,14 +41,15 @@ def fill(db):
         give(db, label, given, SAMPLE)
 
 
-def give(db, label, given, sample, **more):
+def give(db, label, given, sample, **drawn_under):
     with db.write() as tx:
+        drawn = sampling.population(tx, Filter("default", **drawn_under))
         for name, votes in given.items():
             key = sessions.find(tx, "default", name).key
             for n, vote in enumerate(votes):
-                labels.put(
-                    tx, "default", key, label, vote, f"p{n}", is_random=name in sample, **more
-                )
+                labels.put(tx, "default", key, label, vote, f"p{n}")
+                if name in sample:
+                    sampling.record(tx, drawn, label, {(key, f"p{n}")})
 
 
 def alpha_by_pairs(units):

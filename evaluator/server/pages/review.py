@@ -6,11 +6,12 @@ from typing import Any
 
 from ...db import Transaction
 from ...jsontext import dumps
-from ...store import evaluations, labels, review_turns, sessions
+from ...store import evaluations, labels, review_pool, review_turns, sessions
 from ...store.filters import Filter
-from ...store.review_turns import MAX_COUNTED, Progress, Review, Turn
+from ...store.review_pool import MAX_COUNTED, Progress, Review
+from ...store.review_turns import Turn
 from ...text import plural, shorten
-from ...times import format_span
+from ...times import clock, format_span, format_time
 from ...web.messages import HttpError, Response
 from ..context import Context
 from . import controls, layout, parts
@@ -60,7 +61,7 @@ def _review(context: Context, wanted: Filter) -> Review:
     is_second = query.choice("opinion", *_OPINIONS) == "second"
     reviewer = _digest(caller.org, caller.name, caller.token)
     asked = sorted(it for it in query.values.items() if it[0] != "turn")
-    return Review(_digest(reviewer, asked), reviewer, caller.name, name, wanted, is_second)
+    return Review(_digest(caller.org, asked), reviewer, caller.name, name, wanted, is_second)
 
 
 def _digest(*values: Any) -> str:
@@ -99,7 +100,7 @@ def _reviewing(context: Context, review: Review, bar: Markup) -> Markup:
     turn = None if is_back else review_turns.current(context.db, review)
     with context.db.read() as tx:
         turn = _named_turn(context, tx, review) if is_back else turn
-        progress = review_turns.progress(tx, review)
+        progress = review_pool.progress(tx, review)
         earlier = review_turns.before(tx, review, turn)
         back = earlier and h.a(
             "Back", h.kbd("B"), href=_link(context, earlier), class_="button", aria_keyshortcuts="b"
@@ -108,17 +109,20 @@ def _reviewing(context: Context, review: Review, bar: Markup) -> Markup:
         body = _turn(context, tx, review, turn, back) if turn else _end(review, progress, back)
     return join(
         h.div(h.h1("Review"), _counts(review, progress, turn), class_="heading"),
-        h.details(h.summary(_sampling(review)), bar, open=not turn, class_="setup"),
+        h.details(h.summary(_sampling(review, turn)), bar, open=not turn, class_="setup"),
         last,
         body,
     )
 
 
-def _sampling(review: Review) -> Markup:
+def _sampling(review: Review, turn: Turn | None) -> Markup:
     if review.is_second_opinion:
         says = "Not a random sample: second opinions measure how well people agree."
-    elif review.drawn_from is None:
+    elif not review.is_random:
         says = "Not a random sample: this filter may depend on how a session went."
+    elif turn and turn.population:
+        fixed = clock(format_time(turn.population.fixed_at), seconds=False)
+        says = f"These labels count as a random sample of what the filter selected at {fixed} UTC."
     else:
         says = "These labels count as a random sample of the sessions that the filter selects."
     return join(h.b(review.name), f" · {says} ", h.span("Change", class_="link"))

@@ -4,9 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from evaluator.store import erasure, keys, labels
+from evaluator.store import erasure, keys, labels, sampling
 from evaluator.store.filters import Filter
-from evaluator.store.sampling import is_sample_of
 
 from ...support.dashboard import parse, text
 from ...support.data import ended, line, put
@@ -145,13 +144,13 @@ def test_the_filter_decides_whether_labels_are_random(server, db, query, numbers
     assert ("Not a random sample" not in View(visitor, path).markup) == is_random
     assert sorted(work(visitor, path)) == [f"s{n}" for n in numbers]
     assert View(visitor, path).counts == [f"{len(numbers)} done", "0 left"]
-    assert {it.is_random for it in stored(db)} == {is_random}
+    assert {bool(it.drawn_from) for it in stored(db)} == {is_random}
 
 
 def test_a_wider_sample_takes_in_earlier_work_without_bias(server, db):
     def sample():
-        of_all = (it for it in stored(db) if is_sample_of(it.drawn_from, Filter("default")))
-        return {it.session_id for it in of_all if it.is_random}
+        drawn = ((it.session_id, sampling.read(it.drawn_from)) for it in stored(db))
+        return {name for name, populations in drawn if any(not it.limits for it in populations)}
 
     visitor = Visitor(server, "admin")
     work(visitor, f"{REVIEW}&agent=a")
@@ -168,7 +167,10 @@ def test_a_second_opinion_is_on_what_others_labelled(server, db):
     assert View(bob, path).counts == ["0 done", "4 left"]
     assert sorted(work(bob, path)) == sorted(first)
     assert View(bob, path).counts == ["4 done", "0 left"]
-    assert {(it.author, it.is_random) for it in stored(db)} == {("ann", True), ("bob", False)}
+    assert {(it.author, bool(it.drawn_from)) for it in stored(db)} == {
+        ("ann", True),
+        ("bob", False),
+    }
 
 
 def test_bad_answers_are_refused(server, db):
