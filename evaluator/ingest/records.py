@@ -3,9 +3,10 @@
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO, Any
 
-from ..jsontext import decode, storable_json
+from ..jsontext import storable_json
 from ..trace.events import EVENT_TYPES, Item, Problem, Report
 from ..trace.payloads import Payload, string
 from .event_lines import Copies, read_event
@@ -14,7 +15,7 @@ from .forms import READABLE
 from .logs import Logs, is_row
 from .otlp import read_document
 from .redacting import redact_problems
-from .scanner import NOT_AN_OBJECT, Scanner, syntax_cause
+from .scanner import NOT_AN_OBJECT, Lines, Scanner
 from .transcripts import read_chat, request_in
 
 _EVENT_KEYS = frozenset({"timestamp", "session_id", "agent_id", "type"})
@@ -65,10 +66,11 @@ def read_stream(
 
     reader = _Reader(f"{name}:", hold, logs or Logs(), copies or Copies())
     reader.knows_form = first_line > 1
-    for item in reader.scan(stream, name, first_line):
-        if held:
-            release()
-        yield item
+    items = reader.read(Scanner(stream, is_row, reader.refuse, first_line), name)
+    for first_item in islice(items, 1):
+        release()
+        yield first_item
+    yield from items
     is_foreign = held and held[0].cause.startswith((NOT_AN_OBJECT, _UNKNOWN))
     if reader.knows_form or (len(held) < 2 and not is_foreign):
         release()
@@ -81,8 +83,9 @@ def read_body(body: bytes, report: Report) -> Iterator[Item]:
     """The items of a request's body. Unless it is one document, each line stands alone."""
     reader = _Reader("line ", report, Logs(), Copies())
     if is_document(body):
-        return reader.scan(io.TextIOWrapper(io.BytesIO(body), "utf-8", "surrogateescape"), "body")
-    return reader.split(body)
+        text = io.TextIOWrapper(io.BytesIO(body), "utf-8", "surrogateescape")
+        return reader.read(Scanner(text, is_row, reader.refuse), "body")
+    return reader.read(Lines(body, reader.refuse), "body")
 
 
 class _Reader:
@@ -95,41 +98,25 @@ class _Reader:
         self._logs = logs
         self._numbered = copies.numbered
 
-    def scan(self, stream: IO[str], name: str, first_line: int = 1) -> Iterator[Item]:
-        scanner = Scanner(stream, is_row, self._refuse, first_line)
-        for record, source in scanner:
+    def read(self, records: Scanner | Lines, name: str) -> Iterator[Item]:
+        for record, source in records:
             try:
-                if type(record) is dict and record.keys() >= _EVENT_KEYS:
+                if (
+                    type(record) is dict
+                    and "timestamp" in record
+                    and "session_id" in record
+                    and "agent_id" in record
+                    and "type" in record
+                ):
                     self.knows_form = True
                     yield self._numbered(read_event(record, source))
                 else:
-                    yield from self._read(record, source, scanner.place)
+                    yield from self._read(record, source, str(records.place))
             except ValueError as error:
-                self._refuse(scanner.place, str(error))
+                self.refuse(records.place, str(error))
         yield from self._logs.bundles(name, self._report)
 
-    def split(self, body: bytes) -> Iterator[Item]:
-        for number, raw in enumerate(io.BytesIO(body), 1):
-            try:
-                text = raw.decode().strip(" \t\r\n\ufeff")
-                if not text:
-                    continue
-                if text[0] != "{" and not text.startswith("[{"):
-                    raise ValueError(NOT_AN_OBJECT)
-                record, end, source = decode(text)
-                if end < len(text):
-                    raise ValueError("not valid JSON: more text follows the object")
-                if type(record) is dict and record.keys() >= _EVENT_KEYS:
-                    yield self._numbered(read_event(record, source))
-                else:
-                    yield from self._read(record, source, str(number))
-            except UnicodeDecodeError:
-                self._refuse(number, "not UTF-8")
-            except ValueError as error:
-                self._refuse(number, syntax_cause(error))
-        yield from self._logs.bundles("body", self._report)
-
-    def _refuse(self, line: int | str, cause: str) -> None:
+    def refuse(self, line: int | str, cause: str) -> None:
         self._report(Problem(f"{self._prefix}{line}", cause))
 
     def _read(self, record: Any, source: str | None, line: str) -> Iterator[Item]:

@@ -4,6 +4,7 @@ Only the current record is held in memory. After a bad one, reading resumes at t
 is indented no deeper, so a fault costs one record whatever the layout.
 """
 
+import io
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -15,20 +16,47 @@ MAX_RECORD_CHARS = 64 * 1024 * 1024
 NOT_AN_OBJECT = "not a JSON object"
 _CHUNK = 64 * 1024
 _CUT_SHORT = "not valid JSON: it is cut short"
+_SEPARATORS = re.compile(r"[\s,\ufeff]+").match
 # These match the empty string, so they never give None.
-_SEPARATORS: Callable[[str, int], Any] = re.compile(r"[\s,\ufeff]*").match
 _SPACE: Callable[[str, int], Any] = re.compile(r"\s*").match
 _INDENT: Callable[[str, int], Any] = re.compile(r"[ \t]*").match
 _UNDECODED = re.compile("[\udc80-\udcff]").search
 
 
-def syntax_cause(error: ValueError) -> str:
+def _syntax_cause(error: ValueError) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return str(error)
     if error.doc[error.pos : error.pos + 1] in ("\n", "\r", ""):
         return _CUT_SHORT
     cause = error.msg.removesuffix(" at").removesuffix(" starting")
     return f"not valid JSON: {cause[0].lower()}{cause[1:]}"
+
+
+class Lines:
+    """Yields what `Scanner` does, out of a body in which each line stands alone."""
+
+    def __init__(self, body: bytes, report: Callable[[int, str], None]) -> None:
+        self.place = 0
+        self._body = body
+        self._report = report
+
+    def __iter__(self) -> Iterator[tuple[Any, str | None]]:
+        for line in io.BytesIO(self._body):
+            self.place += 1
+            try:
+                text = line.decode().strip(" \t\r\n\ufeff")
+                if not text:
+                    continue
+                if text[0] != "{" and not text.startswith("[{"):
+                    raise ValueError(NOT_AN_OBJECT)
+                value, end, source = decode(text)
+                if end < len(text):
+                    raise ValueError("not valid JSON: more text follows the object")
+                yield value, source
+            except UnicodeDecodeError:
+                self._report(self.place, "not UTF-8")
+            except ValueError as error:
+                self._report(self.place, _syntax_cause(error))
 
 
 class Scanner:
@@ -66,19 +94,10 @@ class Scanner:
 
     def __iter__(self) -> Iterator[tuple[Any, str | None]]:
         depth, damaged = 0, False
-        while True:
-            self._start = start = _SEPARATORS(self._text, self._start).end()
-            if start == len(self._text):
-                if self._read_more():
-                    continue
-                break
-            first = self._text[start]
+        while self._start < len(self._text) or self._read_more():
+            first = self._text[self._start]
             try:
-                if first == "]" and (depth or damaged):
-                    depth, self._start, self._in_list = max(depth - 1, 0), start + 1, 0
-                elif first == "[" and self._holds_records():
-                    depth, self._start = depth + 1, self._start + 1
-                elif first in "{[":
+                if first == "{" or (first == "[" and not self._holds_records()):
                     self._in_list = self._in_list + 1 if depth else 0
                     value, end, source = self._decode(0)
                     if source is None and _UNDECODED(self._text, self._start, end):
@@ -86,6 +105,14 @@ class Scanner:
                     else:
                         yield value, source
                     self._start = end
+                elif first == "\n":
+                    self._start += 1
+                elif first == "[":
+                    depth, self._start = depth + 1, self._start + 1
+                elif first == "]" and (depth or damaged):
+                    depth, self._start, self._in_list = max(depth - 1, 0), self._start + 1, 0
+                elif separators := _SEPARATORS(self._text, self._start):
+                    self._start = separators.end()
                 else:
                     raise ValueError(NOT_AN_OBJECT)
             except ValueError as error:
@@ -134,7 +161,7 @@ class Scanner:
 
     def _skip(self, error: ValueError) -> None:
         first = last = self.line
-        cause, fault = syntax_cause(error), first
+        cause, fault = _syntax_cause(error), first
         if isinstance(error, json.JSONDecodeError):
             fault += self._text.count("\n", self._start, error.pos)
         if self._start > _CHUNK // 32:  # Each JSONDecodeError counts the lines before it.
