@@ -84,7 +84,8 @@ def to_micros(moment: datetime) -> int:
     """A naive datetime is taken as UTC."""
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=timezone.utc)
-    return (moment - _EPOCH) // _MICROSECOND
+    since = moment - _EPOCH
+    return (since.days * 86_400 + since.seconds) * SECOND + since.microseconds
 
 
 def from_micros(micros: int) -> datetime:
@@ -92,12 +93,13 @@ def from_micros(micros: int) -> datetime:
 
 
 def format_time(micros: int) -> str:
-    return _second_pattern(micros // SECOND) % (micros % SECOND)
+    digits = str(100 * SECOND + micros % MINUTE)  # The leading 1 pads faster than a format does.
+    return f"{_format_minute(micros // MINUTE)}:{digits[1:3]}.{digits[3:]}Z"
 
 
 @lru_cache(maxsize=1024)
-def _second_pattern(second: int) -> str:
-    return from_micros(second * SECOND).isoformat()[:19] + ".%06dZ"
+def _format_minute(minute: int) -> str:
+    return from_micros(minute * MINUTE).isoformat()[:16]
 
 
 def clock(timestamp: str, *, seconds: bool = True) -> str:

@@ -1,7 +1,7 @@
 """Event lines, as the telemetry SDK writes them."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from ..jsontext import storable_json
@@ -34,26 +34,26 @@ def name_of(value: Any, field: str) -> str:
 
 
 # Names repeat from line to line, so each is checked once, and then held in memory once.
-_name = lru_cache(maxsize=4096, typed=True)(name_of)
+_NAME_FIELDS = ("session_id", "agent_id", "environment", "type")
+_session_id, _agent_id, _environment, _type = (
+    lru_cache(maxsize=4096)(partial(name_of, field=field)) for field in _NAME_FIELDS
+)
 
 
 def read_event(line: dict[str, Any], source: str | None) -> Event:
     try:
-        return _event(line, source, _name)
-    except TypeError:  # A list or an object cannot be cached. Without the cache, it gets its error.
-        return _event(line, source, name_of)
-
-
-def _event(line: dict[str, Any], source: str | None, name: Callable[[Any, str], str]) -> Event:
-    return Event(
-        name(line.get("session_id"), "session_id"),
-        name(line.get("agent_id"), "agent_id"),
-        name(line.get("environment") or DEFAULT_ENVIRONMENT, "environment"),
-        name(line.get("type"), "type"),
-        to_micros(require_time(line, "timestamp")),
-        storable_json(line, source),
-        line,
-    )
+        return Event(
+            _session_id(line.get("session_id")),
+            _agent_id(line.get("agent_id")),
+            _environment(line.get("environment") or DEFAULT_ENVIRONMENT),
+            _type(line.get("type")),
+            to_micros(require_time(line, "timestamp")),
+            storable_json(line, source),
+            line,
+        )
+    except TypeError:  # A cache cannot look up a list or an object.
+        field = next(it for it in _NAME_FIELDS if isinstance(line.get(it), (list, dict)))
+        raise ValueError(f"{field}: expected a non-empty string") from None
 
 
 class Copies:

@@ -1,6 +1,7 @@
 """Whole sessions out of what was read, with no database: the same requests as the store makes."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -23,14 +24,16 @@ class Gathered:
 
     def __init__(self, items: Iterable[Item], report: Report) -> None:
         self._report = report
-        self._sessions: dict[str, list[Event | Bundle]] = {}
+        self._sessions: dict[str, list[Event | Bundle]] = defaultdict(list)
         traces: dict[str, dict[str, Span]] = {}
         self._redactor = configured_redactor()
         for item in redact_items(items, self._redactor):
-            if isinstance(item, Span):
-                traces.setdefault(item.trace_id, {}).setdefault(item.span_id, item)
-            else:
+            if type(item) is Event:
+                self._sessions[item.session_id].append(_lightened(item))
+            elif type(item) is Bundle:
                 self._add(item)
+            elif type(item) is Span:
+                traces.setdefault(item.trace_id, {}).setdefault(item.span_id, item)
         by_session: dict[str | None, list[Span]] = {}
         for trace in traces.values():
             by_session.setdefault(session_of([*trace.values()]), []).extend(trace.values())
@@ -53,11 +56,16 @@ class Gathered:
             rows = [(e.ts, n, e.type, e.text) for n, e in zip(numbers, events, strict=True)]
             yield header, request_to_send(header, summary.size, rows.copy)
 
-    def _add(self, item: Event | Bundle) -> None:
-        self._sessions.setdefault(item.session_id, []).append(item)
-        for event in [item] if isinstance(item, Event) else item.events:
-            if event.type not in LIFECYCLE_TYPES:
-                event.payload = _DROPPED  # The text is enough, at a fraction of the memory.
+    def _add(self, bundle: Bundle) -> None:
+        bundle.events = [_lightened(event) for event in bundle.events]
+        self._sessions[bundle.session_id].append(bundle)
+
+
+def _lightened(event: Event) -> Event:
+    """Most events need only their text from here on, which takes a fraction of the memory."""
+    if event.type not in LIFECYCLE_TYPES:
+        event.payload = _DROPPED
+    return event
 
 
 def gather(items: Iterable[Item], report: Report) -> Gathered:

@@ -100,7 +100,7 @@ def number_copies(events: Iterable[Event]) -> None:
         event.copy = seen[identity] = seen.get(identity, -1) + 1
 
 
-_ESCAPE = "\\u"
+_BACKSLASH = "\\"  # One character is found ten times as fast as two.
 _as_utf8 = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 _quoted_type = lru_cache(maxsize=256)(quoted)
 
@@ -111,7 +111,7 @@ def request_bytes(header: Header, events: Iterable[tuple[int, int, str, str]]) -
     listed = ",".join(
         [
             f'{{"id":{number},"ts":"{format_time(ts)}","event_type":{_quoted_type(kind)},'
-            f'"payload":{_unescaped(text) if _ESCAPE in text else text}}}'
+            f'"payload":{_unescaped(text) if _BACKSLASH in text else text}}}'
             for ts, number, kind, text in events
         ]
     )
@@ -125,4 +125,4 @@ def request_bytes(header: Header, events: Iterable[tuple[int, int, str, str]]) -
 
 def _unescaped(text: str) -> str:
     """UTF-8 takes a third of the bytes that escapes do."""
-    return _as_utf8(json.loads(text))
+    return _as_utf8(json.loads(text)) if "\\u" in text else text

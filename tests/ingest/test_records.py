@@ -66,6 +66,13 @@ def test_each_line_of_a_body_stands_alone():
     assert [problem[:7] for problem in problems] == ["line 1:", "line 2:", "line 3:"]
 
 
+@pytest.mark.parametrize("field", ["session_id", "agent_id", "environment", "type"])
+@pytest.mark.parametrize("value", [True, 1.0, [1], {"a": 1}])
+def test_a_name_of_the_wrong_type_is_refused_even_after_an_equal_number(field, value):
+    items, problems = body(ndjson([{**RETRY, field: 1}, {**RETRY, field: value}]))
+    assert (len(items), problems) == (1, [f"line 2: {field}: expected a non-empty string"])
+
+
 def test_identical_lines_are_numbered_unless_they_have_an_id_or_a_fine_time():
     fine = {**RETRY, "timestamp": "2026-05-01T12:00:00.5Z"}
     lines = [RETRY, {**RETRY, "tool_call_id": "c"}, {**RETRY, "request_id": "r"}, fine] * 3
