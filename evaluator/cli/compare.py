@@ -8,7 +8,8 @@ from ..analysis.causes import Cause
 from ..analysis.comparison import Change
 from ..store.evaluations import score_keys
 from ..store.filter_values import parse_start
-from ..store.reports.comparison import Sides, split_at, split_between
+from ..store.reports.comparison import Sides
+from ..store.reports.splits import split_at, split_between
 from ..store.reports.unscored import about_unscored
 from ..text import listing
 from . import command, listings, saved_results, terminal

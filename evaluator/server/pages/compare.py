@@ -8,7 +8,8 @@ from ...analysis.comparison import ALARMS, IMPROVED, Change, compare
 from ...store.evaluations import score_keys
 from ...store.filter_values import parse_start
 from ...store.filters import Filter, FilterError
-from ...store.reports.comparison import Part, Sides, Split, split_at, split_between
+from ...store.reports.comparison import Sides
+from ...store.reports.splits import Part, Split, split_at, split_between
 from ...store.reports.unscored import about_unscored
 from ...text import plural, storable
 from ...times import format_time

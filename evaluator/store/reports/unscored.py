@@ -6,7 +6,7 @@ from ...db import Transaction
 from ...text import plural
 from ..conditions import SESSIONS
 from ..selection import matching
-from .comparison import Split
+from .splits import Split
 
 _NO_RESULT = "NOT EXISTS (SELECT 1 FROM evaluations r WHERE r.session = s.id)"
 

@@ -1,5 +1,6 @@
 from evaluator.store.filters import Filter
-from evaluator.store.reports.comparison import causes_of_change, split_at
+from evaluator.store.reports.comparison import causes_of_change
+from evaluator.store.reports.splits import split_at
 from evaluator.times import SECOND
 
 from ...support.data import START, ended, line, put

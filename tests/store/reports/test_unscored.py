@@ -1,5 +1,5 @@
 from evaluator.store.filters import Filter
-from evaluator.store.reports.comparison import split_between
+from evaluator.store.reports.splits import split_between
 from evaluator.store.reports.unscored import about_unscored
 
 from ...support.data import ended, put
