@@ -6,7 +6,7 @@ half evenly among the keys (Bonferroni). So with one key the interval is the usu
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -131,14 +131,14 @@ def result_traits(agent: str | None, environment: str | None, version: str | Non
     return [Trait(facet, value) for facet, value in named.items() if value]
 
 
-def by_task(run: Run, tasks: Mapping[str, str]) -> Run:
+def by_task(run: Run, task_of: Callable[[str], str]) -> Run:
     """One outcome for each task, with the means of its sessions' scores.
 
     A scorer failed on a task if it did on any of its sessions.
     """
     groups: dict[str, dict[str, Outcome]] = {}
     for name, outcome in run.items():
-        groups.setdefault(tasks[name], {})[name] = outcome
+        groups.setdefault(task_of(name), {})[name] = outcome
     return {
         task: Outcome(
             {key: mean([*values.values()]) for key, values in _by_key(group).items()},
@@ -147,6 +147,18 @@ def by_task(run: Run, tasks: Mapping[str, str]) -> Run:
         )
         for task, group in groups.items()
     }
+
+
+def extremes(runs: Iterable[Run], lower_is_better: Collection[str]) -> tuple[Outcome, Outcome]:
+    """The best and the worst outcome to expect. Each key spans 0, 1 and every score it has had."""
+    spans: dict[str, list[float]] = {}
+    for run in runs:
+        for key, scores in _by_key(run).items():
+            values = [*spans.get(key, (0, 1)), *scores.values()]
+            spans[key] = sorted((min(values), max(values)), reverse=key not in lower_is_better)
+    best = {key: span[0] for key, span in spans.items()}
+    worst = {key: span[1] for key, span in spans.items()}
+    return Outcome(best), Outcome(worst)
 
 
 def keys_of(run: Run) -> set[str]:

@@ -1,17 +1,19 @@
 """`compare`: whether scores have changed, and in which sessions."""
 
+import shlex
 from collections.abc import Collection
 from dataclasses import asdict
 
 from ..analysis import causes, comparison
 from ..analysis.causes import Cause
 from ..analysis.comparison import Change
+from ..invocation import command_line
 from ..store.evaluations import score_keys
 from ..store.filter_values import parse_start
 from ..store.reports.comparison import Sides
 from ..store.reports.splits import split_at, split_between
-from ..store.reports.unscored import about_unscored
-from ..text import listing
+from ..store.reports.unscored import Unscored, unscored
+from ..text import listing, plural
 from . import command, listings, saved_results, terminal
 from .command import Arguments, Parser, UsageError
 from .terminal import BOLD, DIM, GREEN, RED, Cell
@@ -56,7 +58,12 @@ def define(parser: Parser) -> None:
 def compare(arguments: Arguments) -> int:
     turned = command.lower_is_better(arguments)
     in_files = arguments.at is None and arguments.between is None
-    findings = (_from_files if in_files else _from_store)(arguments, turned)
+    if in_files:
+        findings, missing = _from_files(arguments, turned), Unscored(0, [], [])
+    else:
+        findings, missing = _from_store(arguments, turned)
+    if missing.sessions:
+        terminal.warn(f"This leaves out {plural(missing.sessions, 'session')} with no result yet.")
     changes = [change for change, _ in findings]
     failed = [it.key for it in changes if it.verdict in comparison.ALARMS]
     unjudged = [it.key for it in changes if it.interval is None]
@@ -65,17 +72,23 @@ def compare(arguments: Arguments) -> int:
     elif len(unjudged) == len(changes) or (arguments.score and unjudged):
         status = TOO_LITTLE_DATA
         verdict = f"Too little data: a key needs {comparison.MIN_SESSIONS} sessions on each side."
+    elif missing.at_risk:
+        status = TOO_LITTLE_DATA
+        verdict = f"Too little data: sessions with no result could fail {listing(missing.at_risk)}."
     else:
         status, verdict = 0, "No regression."
     if arguments.json:
         keys = [{**asdict(it), "causes": [one.row() for one in found]} for it, found in findings]
-        terminal.print_json({"passed": status == 0, "keys": keys})
+        left_out = {"unscored": missing.sessions, "at_risk": missing.at_risk}
+        terminal.print_json({"passed": status == 0, **left_out, "keys": keys})
         return status
     if changes:
         terminal.table(["score", *changes[0].headings(), ""], map(_row, changes), right=range(1, 6))
         terminal.say()
     _print_causes([it for it in findings if it[1]])
     terminal.say(verdict)
+    if status == TOO_LITTLE_DATA and missing.overdue:
+        _print_advice(missing.overdue[0], arguments.org)
     return status
 
 
@@ -90,7 +103,7 @@ def _from_files(arguments: Arguments, turned: Collection[str]) -> Findings:
     return [(it, causes.explain(it, baseline, candidate)) for it in changes]
 
 
-def _from_store(arguments: Arguments, turned: Collection[str]) -> Findings:
+def _from_store(arguments: Arguments, turned: Collection[str]) -> tuple[Findings, Unscored]:
     if arguments.baseline is not None:
         raise UsageError("--at and --between are for stored results, and take no files")
     wanted = listings.read_filter(arguments)
@@ -102,14 +115,18 @@ def _from_store(arguments: Arguments, turned: Collection[str]) -> Findings:
         command.require_keys(
             arguments.lower_is_better + arguments.score, score_keys(tx, wanted.org)
         )
-        if note := about_unscored(tx, split):
-            terminal.warn(note)
-        sides = Sides.read(tx, split)
-        runs = sides.baseline, sides.candidate
+        sides, only = Sides.read(tx, split), set(arguments.score)
         if arguments.pair_by is not None:
-            runs = sides.paired_by(arguments.pair_by, "--pair-by")
-        changes = comparison.compare(*runs, turned, set(arguments.score))
-        return [(it, sides.causes(it)) for it in changes]
+            sides.pair_by(arguments.pair_by, "--pair-by")
+        findings = [(it, sides.causes(it)) for it in sides.changes(turned, only)]
+        return findings, unscored(sides, turned, only)
+
+
+def _print_advice(session_id: str, org: str) -> None:
+    show = command_line(f"sessions {shlex.quote(session_id)}", org)
+    terminal.say(f"To see what one session with no result is waiting for, run `{show}`.")
+    terminal.say("A run that never ends is scored once the evaluator sets inactivity_timeout_secs.")
+    terminal.say("To judge without them, give an earlier --to, or --status done,error,timeout.")
 
 
 def _row(change: Change) -> list[Cell]:

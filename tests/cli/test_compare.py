@@ -12,6 +12,7 @@ from ..support.operator import finish
 from ..support.runs import run_of, save
 
 AT = format_time(START + 40 * SECOND)
+BEFORE_CRASHES = format_time(START + 89 * SECOND)
 BAD = {f"s{n}" for n in range(40, 80, 2)}
 
 
@@ -75,6 +76,21 @@ def test_sessions_with_no_result_yet_are_counted(cli, store, split, count):
     status = 3 if {"version=1,2", "--text"} & set(split) else 1
     note = f"This leaves out {count} sessions with no result yet.\n" if count else ""
     assert cli("compare", *split, status=status).err == note
+
+
+def test_runs_that_never_end_keep_the_gate_from_passing(cli, store):
+    gate = ("compare", "--at", AT, "--agent-id", "odd")
+    put(store, [line(f"crashed{n}", "agent_start", 90, "odd") for n in range(10)])
+    blocked = cli(*gate, status=3)
+    assert "could fail q" in blocked.out and "inactivity_timeout_secs" in blocked.out
+    verdict = cli(*gate, "--json", status=3).json
+    assert (verdict["passed"], verdict["unscored"], verdict["at_risk"]) == (False, 10, ["q"])
+
+
+@pytest.mark.parametrize("advice", [("--status", "done,error,timeout"), ("--to", BEFORE_CRASHES)])
+def test_the_gate_can_be_told_to_judge_without_unscored_sessions(cli, store, advice):
+    put(store, [line(f"crashed{n}", "agent_start", 90, "odd") for n in range(10)])
+    assert "No regression" in cli("compare", "--at", AT, "--agent-id", "odd", *advice).out
 
 
 def test_an_empty_side_is_too_little_data(cli, store):

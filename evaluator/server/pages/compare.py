@@ -1,17 +1,18 @@
 """The Compare page: what changed between two sides of the results, and in which sessions."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from ...analysis.causes import CAUTION, LEADS, META, Cause
-from ...analysis.comparison import ALARMS, IMPROVED, Change, compare
+from ...analysis.comparison import ALARMS, IMPROVED, Change
 from ...store.evaluations import score_keys
 from ...store.filter_values import parse_start
 from ...store.filters import Filter, FilterError
 from ...store.reports.comparison import Sides
 from ...store.reports.splits import Part, Split, split_at, split_between
-from ...store.reports.unscored import about_unscored
-from ...text import plural, storable
+from ...store.reports.unscored import Unscored, unscored
+from ...text import listing, plural, storable
 from ...times import format_time
 from ...web.messages import Response
 from ..context import Context
@@ -41,13 +42,16 @@ def page(context: Context) -> Response:
         )
         if split:
             sides = Sides.read(tx, split)
-            runs = sides.paired_by(task, "pair_by") if task else (sides.baseline, sides.candidate)
-            changes = compare(*runs, context.settings.lower_is_better, [key] if key else [])
+            turned, only = context.settings.lower_is_better, [key] if key else []
+            if task:
+                sides.pair_by(task, "pair_by")
+            changes = sides.changes(turned, only)
             found = [(it, sides.causes(it, from_events=from_events)) for it in changes]
             content = parts.nothing_matches("/compare")
             if changes and sides.keys:
                 cards = [_card(context, split, it, causes) for it, causes in found if causes]
-                content = _counts(sides), _table(changes), cards, _notes(cards, from_events)
+                counts = _counts(sides, unscored(sides, turned, only), changes)
+                content = counts, _table(changes), cards, _notes(cards, from_events)
     content = content or parts.first_step(context) or _how_to_split()
     return layout.page(context, "/compare", "Compare", h.h1("Compare"), bar, content)
 
@@ -76,13 +80,21 @@ def _how_to_split() -> Markup:
     )
 
 
-def _counts(sides: Sides) -> Markup:
-    return h.p(
+def _counts(sides: Sides, missing: Unscored, changes: list[Change]) -> Iterator[Markup]:
+    left_out = f" This leaves out {plural(missing.sessions, 'session')} with no result yet."
+    yield h.p(
         f"The baseline has {plural(len(sides.baseline), 'session')}, and the candidate"
-        f" {len(sides.candidate):,}. Beside each mean are its count and coverage. ",
-        about_unscored(sides.tx, sides.split),
+        f" {len(sides.candidate):,}. Beside each mean are its count and coverage.",
+        missing.sessions > 0 and left_out,
         class_="faint",
     )
+    if missing.at_risk and not any(it.verdict in ALARMS for it in changes):
+        yield h.p(
+            "Sessions with no result, such as ",
+            parts.session_link(missing.overdue[0]),
+            f", could still fail {listing(missing.at_risk)}.",
+            class_="notice bad",
+        )
 
 
 def _table(changes: list[Change]) -> Markup:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from ...analysis.causes import META, Cause, explain
 from ...analysis.comparison import (
@@ -31,38 +30,46 @@ _NEWEST = 5000
 
 @dataclass
 class Sides:
-    """The results on both sides of a split. `keys` has each session's key, by its id."""
+    """The results on both sides of a split.
+
+    `keys` has each session's key, by its id. `tasks` has each session's task, by its key.
+    """
 
     tx: Transaction
     split: Split
     baseline: Run = field(default_factory=dict)
     candidate: Run = field(default_factory=dict)
     keys: dict[str, int] = field(default_factory=dict)
+    tasks: dict[int, str] | None = None
     _traits: dict[int, list[Trait]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, tx: Transaction, split: Split, newest: int | None = None) -> "Sides":
         sides = cls(tx, split)
-        sides.baseline, sides.candidate = map(partial(sides._run, newest), split[:2])
+        sides.baseline = sides._run(split.baseline, newest)
+        sides.candidate = sides._run(split.candidate, newest)
         return sides
 
-    def paired_by(self, name: str, option: str) -> tuple[Run, Run]:
-        """Both sides by task, where a session's task is its value of a metadata field.
+    def pair_by(self, name: str, option: str) -> None:
+        """Compare tasks from now on. A session's task is its value of a metadata field.
 
         Sessions with no task are dropped, so that no cause is looked for among them.
         """
         name = storable(name).removeprefix(META)
         sql = "SELECT session, value FROM metadata WHERE org = :org AND name = :name"
-        values: dict[int, str] = dict(
-            self.tx.all(sql, org=self.split.baseline.wanted.org, name=name)
-        )
-        tasks = {it: values[key] for it, key in self.keys.items() if key in values}
-        if self.keys and not tasks:
-            raise FilterError(f"{option}: no session here has the metadata {shorten(name, 60)!r}")
+        self.tasks = dict(self.tx.all(sql, org=self.split.baseline.wanted.org, name=name))
         self.baseline, self.candidate = (
-            {it: run[it] for it in run if it in tasks} for run in (self.baseline, self.candidate)
+            {it: run[it] for it in run if self.keys[it] in self.tasks}
+            for run in (self.baseline, self.candidate)
         )
-        return by_task(self.baseline, tasks), by_task(self.candidate, tasks)
+        if self.keys and not (self.baseline or self.candidate):
+            raise FilterError(f"{option}: no session here has the metadata {shorten(name, 60)!r}")
+
+    def changes(self, lower_is_better: Collection[str], only: Collection[str]) -> list[Change]:
+        runs = [self.baseline, self.candidate]
+        if (tasks := self.tasks) is not None:
+            runs = [by_task(run, lambda name: tasks[self.keys[name]]) for run in runs]
+        return compare(runs[0], runs[1], lower_is_better, only)
 
     def causes(self, change: Change, *, from_events: bool = True) -> list[Cause]:
         """Without `from_events`, only what the results themselves name is looked at."""
@@ -70,7 +77,7 @@ class Sides:
         found = explain(change, self.baseline, self.candidate, more)
         return [it for it in found if it.facet != self.split.facet]
 
-    def _run(self, newest: int | None, part: Part) -> Run:
+    def _run(self, part: Part, newest: int | None) -> Run:
         where = matching(self.tx, EVALUATIONS, replace(part.wanted, latest=part.version is None))
         if part.version is not None:
             where.add(
@@ -118,9 +125,9 @@ def causes_of_change(
 ) -> list[Json]:
     """Why `key` got worse, from the newest sessions of each side. Nothing, if it did not."""
     sides = Sides.read(tx, Split(Part(before), Part(after)), _NEWEST)
-    runs = (
+    sides.baseline, sides.candidate = (
         {name: it for name, it in run.items() if key in it.scores}
         for run in (sides.baseline, sides.candidate)
     )
-    (change,) = compare(next(runs), next(runs), [key] if lower_is_better else [], [key])
+    (change,) = sides.changes([key] if lower_is_better else [], [key])
     return [it.row() for it in sides.causes(change)] if change.verdict == REGRESSED else []

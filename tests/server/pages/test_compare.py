@@ -3,6 +3,7 @@ import pytest
 from evaluator.store import keys, open_store
 from evaluator.times import SECOND, format_time
 
+from ...support.dashboard import Dashboard, text
 from ...support.data import START, ended, line, put
 from ...support.operator import finish
 from ...support.processes import serving
@@ -46,10 +47,17 @@ def test_a_session_with_no_result_yet_is_mentioned(server):
     assert "leaves out 1 session with no result" in Visitor(server, "key").send(AT).text
 
 
+def test_a_key_that_unscored_sessions_could_fail_is_named(db):
+    put(db, [it for n in range(40, 80) for it in ended(f"s{n}", n)])
+    finish(db)
+    put(db, [line(f"crashed{n}", "agent_start", 90) for n in range(10)])
+    assert "could still fail quality." in text(Dashboard(db).open(AT))
+
+
 def test_metadata_and_errors_need_events_read(server):
     visitor = Visitor(server, server.limited)
-    text = visitor.send(AT).text
-    assert "regressed" in text and "region" not in text and "ledger" not in text
+    page = visitor.send(AT).text
+    assert "regressed" in page and "region" not in page and "ledger" not in page
     for path in ("/compare?between=release=0,1", f"{AT}&pair_by=region"):
         assert visitor.send(path).status == 403
 
