@@ -9,7 +9,7 @@ from typing import Any
 
 from ..db import Database, DatabaseError
 from ..settings import Settings, parse_org
-from ..store import open_store
+from ..store import open_store, orgs
 from ..store.refresh import catch_up
 from ..text import finite_number, listing
 
@@ -83,6 +83,13 @@ def location(arguments: Arguments) -> str:
 
 def store(arguments: Arguments, *, erasing: bool = False) -> Database:
     db = open_store(location(arguments), erasing=erasing)
+    planned = Settings.read("orgs").orgs or ()
+    with db.read() as tx:
+        orgs.check_planned(tx, planned)
+        try:
+            orgs.check_spelling(tx, arguments.org, planned)
+        except orgs.MisspeltOrg as error:
+            raise UsageError(f"--org: {error}") from None
     with suppress(DatabaseError):  # A full disk must not keep anyone from reading or pruning.
         catch_up(db, arguments.org)
     return db

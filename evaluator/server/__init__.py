@@ -3,7 +3,7 @@
 import sys
 
 from ..settings import DEFAULT_ORG, Settings
-from ..store import open_store
+from ..store import open_store, orgs
 from .application import Operator
 
 app: Operator
@@ -14,6 +14,9 @@ def __getattr__(name: str) -> Operator:
     if name != "app":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     settings = Settings.read()
-    operator = globals()["app"] = Operator(open_store(settings.db), settings)
+    db = open_store(settings.db)
+    with db.read() as tx:
+        orgs.check_planned(tx, settings.orgs or ())
+    operator = globals()["app"] = Operator(db, settings)
     print(*operator.welcome(DEFAULT_ORG, "URL"), sep="\n", file=sys.stderr, flush=True)
     return operator

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from ..db import Database
 from ..settings import DEFAULT_ORG, Settings, parse_org
-from ..store import keys
+from ..store import keys, orgs
 from ..store.keys import Key
-from ..store.orgs import list_orgs
 from ..text import listing, shorten
 from ..times import SECOND
 from ..web.auth import bearer, unauthorized
@@ -52,7 +51,7 @@ class Caller:
 class Access:
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db = db
-        self._named_orgs = {DEFAULT_ORG, *(settings.orgs or ())}
+        self._planned_orgs = settings.orgs or ()
         self._admin = (
             keys.admin_key(settings.admin_key, DEFAULT_ORG) if settings.admin_key else None
         )
@@ -109,13 +108,14 @@ class Access:
 
     def _orgs(self) -> list[str]:
         with self._db.read() as tx:
-            return sorted(list_orgs(tx) | self._named_orgs, key=lambda org: (org.lower(), org))
+            known = {DEFAULT_ORG, *self._planned_orgs, *orgs.list_orgs(tx)}
+        return sorted(known, key=lambda org: (org.lower(), org))
 
     def _existing_org(self, typed: str) -> str:
-        orgs = self._orgs()
-        alike = _alike(typed, orgs)
+        known = self._orgs()
+        alike = orgs.named(typed, known)
         if len(alike) != 1:
-            choices = listing(alike or orgs)
+            choices = listing(alike or known)
             raise HttpError(400, f"no organization is named {shorten(typed, 64)}; try {choices}")
         return alike[0]
 
@@ -127,17 +127,11 @@ class Access:
             raise _other_org(key)
         try:
             parse_org(asked, "an organization's name")
+            with self._db.read() as tx:
+                orgs.check_spelling(tx, asked, self._planned_orgs)
         except ValueError as error:
             raise HttpError(400, str(error)) from None
-        alike = _alike(asked, self._orgs())
-        if alike and asked not in alike:
-            raise HttpError(400, f"the organization is spelled {alike[0]}, not {asked}")
         return asked
-
-
-def _alike(name: str, orgs: list[str]) -> list[str]:
-    """The organization of that name, or else those that differ from it only in case."""
-    return [name] if name in orgs else [org for org in orgs if org.lower() == name.lower()]
 
 
 def _other_org(key: Key) -> HttpError:
