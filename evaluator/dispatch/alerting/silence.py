@@ -1,4 +1,4 @@
-"""`silence`: a steady agent stopped sending.
+"""`silence`: a steady agent has been quiet for longer than usual.
 
 The notes have when each agent was `last` heard from and, once it is quiet, when it is `overdue`.
 So its past is read once for each pause.
@@ -28,8 +28,9 @@ def findings(look: Look, notes: Json) -> Iterator[Finding]:
                 del notes[name]
                 yield Finding(subject, None)
         elif _is_overdue(look, agent_id, environment, note):
+            # The data cannot tell an outage from a holiday, so the text names no cause.
             text = (
-                f"{named(agent_id)} has stopped sending, in {named(environment)}."
+                f"{named(agent_id)} has been quiet for longer than usual, in {named(environment)}."
                 f" It was last heard from {look.when(note['last'])}."
             )
             yield Finding(subject, Report(note["last"], text))
