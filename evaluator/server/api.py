@@ -18,7 +18,6 @@ from ..web.messages import HttpError, Response, json_response
 from . import budget
 from .context import Context
 
-COPIES = 4  # Stored text is copied this many times on its way from a block to a reply.
 _EVENT_BYTES = 1000  # What an event takes beside its payload.
 PAGING = ("limit", "cursor")
 
@@ -52,7 +51,7 @@ def list_sessions(context: Context) -> Response:
 def export(context: Context, session_id: str) -> Response:
     with budget.share() as hold, context.db.read() as tx:
         session = sessions.find(tx, context.org, session_id)
-        hold(COPIES * session.size + _EVENT_BYTES * session.event_count)
+        hold(budget.COPIES * session.size + _EVENT_BYTES * session.event_count)
         body = sessions.export(tx, [session])[session.key]
     name = f"session-{session.header.session_id}.json"
     plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)

@@ -1,4 +1,4 @@
-"""The memory that uploads, exports and listings of events may work on at once, in one process."""
+"""The memory that a process's requests may use at once for events and whole sessions."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -12,6 +12,8 @@ WAIT_SECS = 3.0
 _LARGEST_SHARE = 320 * 1024 * 1024
 # Each holds one of the server's threads, and /health needs one too.
 _MOST_WAITING = 4
+
+COPIES = 4  # Stored text is copied this many times on its way from a block to a reply.
 
 # Every value that a parser builds comes with one of these bytes. In protobuf they are the tags of
 # repeated fields, which may be padded with the high bit.
@@ -39,7 +41,7 @@ def parsed_size(length: int, marks: int) -> int:
 
 @contextmanager
 def share() -> Iterator[Hold]:
-    """Gives a function that sets how many bytes this request holds, or raises a 503."""
+    """Give a function that sets how many bytes this request holds, or raises a 503."""
     held = 0
 
     def hold(size: int) -> None:

@@ -14,7 +14,7 @@ from ..store.results import Json
 from ..store.search import Words
 from ..web.messages import Response, json_response
 from . import budget
-from .api import COPIES, PAGING, filter_for, org_alone, paging
+from .api import PAGING, filter_for, org_alone, paging
 from .context import Context
 
 MAX_PAGE_BYTES = 16 * 1024 * 1024
@@ -45,7 +45,7 @@ def _events(context: Context, summaries: bool) -> Response:
         found = _scan(context, tx, wanted, hold).page(*paging(context, 50, 1000), ascending)
         sizes = {it.session: it.session_size for it in found.rows}.values()
         # One block is open at a time, and none is larger than its session.
-        reading = COPIES * (max(sizes, default=0) + min(sum(sizes), MAX_PAGE_BYTES))
+        reading = budget.COPIES * (max(sizes, default=0) + min(sum(sizes), MAX_PAGE_BYTES))
         hold(reading)
         page = events.written(tx, found, summary if summaries else whole, MAX_PAGE_BYTES)
         body = f'{{"events":[{",".join(page.rows)}],"next_cursor":{dumps(page.next_cursor)}}}'
@@ -97,5 +97,5 @@ def _scan(context: Context, tx: Transaction, wanted: Filter, hold: budget.Hold) 
         raise FilterError(f"search takes at most {_MOST_TERMS} terms")
     words = [Words(parse_text([term], "search")) for term in terms]
     return Scan(
-        tx, wanted, parse_names(kinds, "error_type"), words, lambda size: hold(COPIES * size)
+        tx, wanted, parse_names(kinds, "error_type"), words, lambda size: hold(budget.COPIES * size)
     )

@@ -11,7 +11,9 @@ import pytest
 
 from evaluator.server import budget, event_routes
 from evaluator.server.application import Operator
+from evaluator.server.pages.whole_session import reading
 from evaluator.settings import Settings
+from evaluator.store import sessions
 from evaluator.web.client import HttpClient
 from evaluator.web.local import LocalClient
 from evaluator.web.messages import HttpError
@@ -49,6 +51,28 @@ def test_a_full_budget_puts_off_what_takes_from_it_and_nothing_else(db, call, mo
             assert (reply.status, reply.header("retry-after")) == (503, "2")
         assert call("GET", "/health").status == 200
     assert [call(*request).status for request in requests] == [200] * 5
+
+
+@pytest.mark.parametrize(
+    "path", ["/session?id=s", "/session/trace?id=s", "/session/event?id=s&event=1&format=json"]
+)
+def test_a_full_budget_puts_off_a_page_even_if_its_session_is_kept(db, call, monkeypatch, path):
+    monkeypatch.setattr(budget, "WAIT_SECS", 0.01)
+    put(db, ended("s", goal="x " * MIB))
+    assert call("GET", path).status == 200
+    with ExitStack() as stack:
+        fill(stack)
+        assert call("GET", path).status == 503
+
+
+@pytest.mark.parametrize("output", [[{}] * 2000, [[[]]] * 2000, "word " * 2000])
+def test_a_trace_counts_as_no_less_than_it_takes(db, output):
+    put(db, [line("s", "tool_result", n, output=output) for n in range(50)])
+    tracemalloc.start()
+    with db.read() as tx, reading(tx, sessions.find(tx, "default", "s")) as read:
+        peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < read.weight
 
 
 def test_a_request_goes_on_when_room_is_made():

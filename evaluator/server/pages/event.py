@@ -15,16 +15,24 @@ from .values import whole
 
 def page(context: Context) -> Response:
     session_id, number = context.query.one("id"), context.query.number("event", 1)
-    path = WITHOUT_SCORES if context.query.one("scores") == "hidden" else WITH_SCORES
-    with context.db.read() as tx:
-        session = sessions.find(tx, context.org, session_id)
-        found = list(payloads.pick(tx, session.key, [number]))
-    if not found:
-        raise HttpError(404, f"this session has no event #{number}")
-    record = found[0]
-    stored = record.text.encode()
+    with budget.share() as hold:
+        with context.db.read() as tx:
+            session = sessions.find(tx, context.org, session_id)
+            hold(budget.COPIES * session.size)  # The event's block may be the whole session.
+            found = list(payloads.pick(tx, session.key, [number]))
+        if not found:
+            raise HttpError(404, f"this session has no event #{number}")
+        return _show(context, session_id, found[0], hold)
+
+
+def _show(
+    context: Context, session_id: str, record: payloads.Record, hold: budget.Hold
+) -> Response:
+    number, stored = record.id, record.text.encode()
     if context.query.choice("format", "page", "json") == "json":
         return Response(200, stored, [("Content-Type", "application/json")])
+    hold(budget.parsed_size(len(stored), budget.count_marks(stored)))
+    path = WITHOUT_SCORES if context.query.one("scores") == "hidden" else WITH_SCORES
     back = f"{url(path, id=session_id, event=number)}#e{number}"
     raw = url("/session/event", id=session_id, event=number, format="json")
     facts = (h.a("See it in the trace", href=back), parts.moment(format_time(record.ts), True))
@@ -33,8 +41,6 @@ def page(context: Context) -> Response:
         h.a("JSON", href=raw, class_="button"),
         class_="heading",
     )
-    with budget.share() as hold:
-        hold(budget.parsed_size(len(stored), budget.count_marks(stored)))
-        fields = ((h.dt(name), h.dd(whole(it))) for name, it in json.loads(stored).items())
-        body = h.dl(fields, class_="card payload")
-        return layout.page(context, "/", f"#{number} of {session_id}", heading, body)
+    fields = ((h.dt(name), h.dd(whole(it))) for name, it in json.loads(stored).items())
+    body = h.dl(fields, class_="card payload")
+    return layout.page(context, "/", f"#{number} of {session_id}", heading, body)

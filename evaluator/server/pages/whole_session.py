@@ -18,12 +18,15 @@ from .steps import Step, steps_of
 MAX_EVENTS = 300_000
 _KEPT_FROM_BYTES = 1024 * 1024
 _KEPT_SECS = 300
-_BYTES_FOR_A_CHARACTER, _BYTES_FOR_AN_EVENT = 8, 1000
+_BYTES_FOR_A_CHARACTER, _BYTES_FOR_AN_EVENT, _BYTES_FOR_A_VALUE = 8, 1000, 128
 
 
 class Reading(NamedTuple):
+    """`weight` is what a request that uses it holds of the budget."""
+
     session: Session
     steps: list[Step]
+    weight: int
 
 
 _kept: dict[bytes, Reading] = {}
@@ -39,19 +42,29 @@ def is_readable(tx: Transaction, stored: Snapshot) -> bool:
 
 @contextmanager
 def reading(tx: Transaction, stored: Snapshot) -> Iterator[Reading]:
-    digest = _digest(tx, stored) if stored.size >= _KEPT_FROM_BYTES else b""
-    if kept := _kept.get(digest):
-        yield kept
-        return
+    """A kept reading counts too, since it may be replaced while this request still uses it."""
     with budget.share() as hold:
-        hold(_BYTES_FOR_A_CHARACTER * stored.size + _BYTES_FOR_AN_EVENT * stored.event_count)
-        # Another request may have read it while this one waited for memory.
-        yield (_kept.get(digest) or _keep(digest, tx, stored)) if digest else _read(tx, stored)
+        hold(_usual_weight(stored))
+        if stored.size < _KEPT_FROM_BYTES:
+            yield _read(tx, stored, hold)
+        elif kept := _kept.get(digest := _digest(tx, stored)):
+            hold(kept.weight)
+            yield kept
+        else:
+            _kept.clear()
+            yield _keep(digest, _read(tx, stored, hold))
 
 
-def _read(tx: Transaction, stored: Snapshot) -> Reading:
+def _usual_weight(stored: Snapshot) -> int:
+    return _BYTES_FOR_A_CHARACTER * stored.size + _BYTES_FOR_AN_EVENT * stored.event_count
+
+
+def _read(tx: Transaction, stored: Snapshot, hold: budget.Hold) -> Reading:
     header = stored.header
     records = payloads.load(tx, {stored.key: stored.generation})[stored.key]
+    # JSON of many small values, such as [{},{}], parses to far more than its size suggests.
+    values = sum(budget.count_marks(it.text.encode(errors="replace")) for it in records)
+    hold(weight := max(_usual_weight(stored), _BYTES_FOR_A_VALUE * values))
     request = EvalRequest(
         schema_version=SCHEMA_VERSION,
         session_id=header.session_id,
@@ -63,7 +76,7 @@ def _read(tx: Transaction, stored: Snapshot) -> Reading:
     )
     del records
     session = Session(request)
-    return Reading(session, steps_of(session))
+    return Reading(session, steps_of(session), weight)
 
 
 def _digest(tx: Transaction, stored: Snapshot) -> bytes:
@@ -72,9 +85,7 @@ def _digest(tx: Transaction, stored: Snapshot) -> bytes:
     return hashlib.sha256(ascii(stored).encode() + b"".join(blocks)).digest()
 
 
-def _keep(digest: bytes, tx: Transaction, stored: Snapshot) -> Reading:
-    _kept.clear()
-    read = _read(tx, stored)
+def _keep(digest: bytes, read: Reading) -> Reading:
     timer = threading.Timer(_KEPT_SECS, _kept.clear)
     timer.daemon = True
     with _keeping:
