@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import re
 import sys
 import time
 import unicodedata
@@ -17,6 +18,7 @@ BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "31", "32", "33"
 Cell = str | tuple[str, str]  # A pair is text and its style.
 
 _encode = json.JSONEncoder(allow_nan=False).encode
+_beyond_ascii = re.compile(r"[^\x00-\x7f]").findall
 _reader_left = False
 _progress_shown = False
 
@@ -74,11 +76,12 @@ def table(head: Sequence[str], rows: Iterable[Sequence[Cell]], right: Collection
     """Columns whose indexes are in `right` are aligned to the right."""
     colour = _has_colour()
     lines = [[_parts((title, BOLD)) for title in head], *([*map(_parts, row)] for row in rows)]
-    widths = [max(_width(text) for text, _ in column) for column in zip(*lines, strict=True)]
-    for line in lines:
+    widths = [[_width(text) for text, _ in line] for line in lines]
+    columns = [max(column) for column in zip(*widths, strict=True)]
+    for line, used in zip(lines, widths, strict=True):
         cells = []
         for index, (text, style) in enumerate(line):
-            padding, painted = " " * (widths[index] - _width(text)), _paint(text, style, colour)
+            padding, painted = " " * (columns[index] - used[index]), _paint(text, style, colour)
             cells.append(padding + painted if index in right else painted + padding)
         if not write("  ".join(cells).rstrip() + "\n"):
             return
@@ -145,7 +148,7 @@ def _paint(text: str, style: str, colour: bool) -> str:
 
 
 def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
-    return len(text) + wide - sum(bool(unicodedata.combining(character)) for character in text)
+    width = len(text)
+    for it in () if text.isascii() else _beyond_ascii(text):
+        width += (unicodedata.east_asian_width(it) in "WF") - bool(unicodedata.combining(it))
+    return width
