@@ -1,5 +1,6 @@
 """Whether the identifiers in a tool's arguments came from somewhere, or were made up."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -27,11 +28,10 @@ def grounded_arguments(session: Session) -> Score | None:
     if not asked or not _has_sources(session):
         return None
     first_given = _first_mentions(session, {_key(name) for _, name in asked})
-    position = {id(event): index for index, event in enumerate(session.events)}
     invented = [
         f"{shorten(name, 60)} in {call}"
         for call, name in asked
-        if first_given.get(_key(name), len(position)) > position[id(call.use)]
+        if first_given.get(_key(name), math.inf) > session.position(call.use)
     ]
     grounded = len(asked) - len(invented)
     reason = f"{grounded:,} of {plural(len(asked), 'identifier')} had appeared earlier."
@@ -72,11 +72,10 @@ def _first_mentions(session: Session, wanted: set[tuple[str, ...]]) -> dict[tupl
 
 def _sources(session: Session) -> Iterator[tuple[int, str, set[tuple[str, ...]]]]:
     """Each text that the agent was given, with the identifiers in it that are only an echo."""
-    position = {id(event): index for index, event in enumerate(session.events)}
     yield -1, session.goal or "", set()
     for message in session.messages:
         if message.role != "assistant":
-            yield position[id(message.event)], message.text, set()
+            yield session.position(message.event), message.text, set()
     for index, event in enumerate(session.events):
         if event.event_type == "model_request":  # A tool's description may list the ids it takes.
             yield index, "\n".join(_scalars(event.payload.get("tools"), keys=True)), set()
@@ -85,7 +84,7 @@ def _sources(session: Session) -> Iterator[tuple[int, str, set[tuple[str, ...]]]
             # "No such order: X" does not make X any less invented.
             echoed = set(map(_key, _identifiers(call.input))) if call.error else set()
             text = "\n".join(_scalars([call.output, call.error], keys=True))
-            yield position[id(call.result)], text, echoed
+            yield session.position(call.result), text, echoed
 
 
 def _key(identifier: str) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Scorers that hold a session to stated rules. Each gives the share of its rules that held."""
 
+import math
 from collections.abc import Iterable
 
 from ..trace.calls import ToolCall, cite
@@ -24,13 +25,12 @@ def tool_policy(
 
     def score(session: Session) -> Score:
         session.require_understood()
-        position = {id(event): index for index, event in enumerate(session.events)}
         tried: dict[str, list[ToolCall]] = {}
         succeeded: dict[str, int] = {}
         for call in session.tool_calls:
             tried.setdefault(call.name, []).append(call)
-            if call.ok:
-                at = position[id(call.result)]
+            if call.result and call.ok:
+                at = session.position(call.result)
                 succeeded[call.name] = min(at, succeeded.get(call.name, at))
         broken = [f"{name} never succeeded" for name in needed if name not in succeeded]
         broken += [f"forbidden: {cite(tried[name])}" for name in banned if name in tried]
@@ -38,7 +38,7 @@ def tool_policy(
             f"{tried[then][0]} came before {first} had succeeded"
             for first, then in orders
             if then in tried
-            and succeeded.get(first, len(position)) > position[id(tried[then][0].use)]
+            and succeeded.get(first, math.inf) > session.position(tried[then][0].use)
         ]
         reason = f"{rules - len(broken)} of {rules} tool rules held"
         return Score(1 - len(broken) / rules, "; ".join([reason, *broken]) + ".")

@@ -4,22 +4,25 @@ Expected arguments are a pattern: a shape and the values at its leaves. Each act
 each shape that its tool is expected in and looked up by hash, so the work grows with the calls, not
 with their pairs.
 
-What is kept for each call is numbers where it can be. Many containers would make the garbage
+Only numbers and tuples of them are kept for each call. Many lists would make the garbage
 collector walk the whole session, which takes longer than the matching does.
 """
 
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from .arguments import Leaves, Shape, leaves_at, split
 
 Call = tuple[str, Any]
+Fits = list[tuple[int, ...]]  # For each pattern, the positions of the actual calls that fit it.
 _NO_ARGUMENTS, _ = split({})  # A pattern that asks for nothing fits any call of its tool.
 
 
-def match_unordered(patterns: list[int], fits: list[list[int]]) -> dict[int, int]:
+def match_unordered(patterns: list[int], fits: Fits) -> dict[int, int]:
     """A largest matching. Taking the first fit is not enough when one pattern is looser."""
     owner: dict[int, int] = {}
     taken = [0] * len(fits)  # How many of each pattern's first fits are known to have an owner.
@@ -39,9 +42,7 @@ def match_unordered(patterns: list[int], fits: list[list[int]]) -> dict[int, int
     return matched
 
 
-def match_in_order(
-    patterns: list[int], fits: list[list[int]], unordered: dict[int, int]
-) -> dict[int, int]:
+def match_in_order(patterns: list[int], fits: Fits, unordered: dict[int, int]) -> dict[int, int]:
     """A matching that keeps the order. It is complete whenever a complete one exists."""
     earliest, cursor = {}, 0
     for index, pattern in enumerate(patterns):
@@ -53,31 +54,29 @@ def match_in_order(
     return max(earliest, _longest_rising(unordered), key=len)
 
 
-def index_calls(expected: list[Call], actual: Iterable[Call]) -> tuple[list[int], list[list[int]]]:
-    """Number the distinct patterns: each expected call's, and each one's fitting positions."""
+def index_calls(expected: Iterable[Call], actual: Iterable[Call]) -> tuple[list[int], Fits]:
+    """Number the distinct patterns. Returns each expected call's number, and what fits each."""
     numbers: dict[str, dict[Shape, dict[Leaves | None, int]]] = {}  # By tool, shape and leaves.
-    patterns: list[int] = []
-    fits: list[list[int]] = []
+    patterns, fits = [], Fits()
     for name, arguments in expected:
         shape, leaves = split({} if arguments is None else arguments)
         by_leaves = numbers.setdefault(name, {}).setdefault(shape, {})
         patterns.append(by_leaves.setdefault(leaves, len(fits)))
         if patterns[-1] == len(fits):
-            fits.append([])
+            fits.append(())
+    found = []
     for position, (name, arguments) in enumerate(actual):
         for shape, by_leaves in numbers.get(name, {}).items():
             number = by_leaves.get(() if shape == _NO_ARGUMENTS else leaves_at(arguments, shape))
             if number is not None:
-                fits[number].append(position)
+                found.append((number, position))
+    for number, pairs in groupby(sorted(found), itemgetter(0)):
+        fits[number] = tuple([position for _, position in pairs])
     return patterns, fits
 
 
 def _claim(
-    wanting: int,
-    fits: list[list[int]],
-    taken: list[int],
-    owner: dict[int, int],
-    exhausted: set[int],
+    wanting: int, fits: Fits, taken: list[int], owner: dict[int, int], exhausted: set[int]
 ) -> None:
     """Give one more call to a pattern, moving others to free calls if that makes room."""
     yields_to: dict[int, tuple[int, int] | None] = {wanting: None}
@@ -108,14 +107,14 @@ def _claim(
 
 
 def _longest_rising(matched: dict[int, int]) -> dict[int, int]:
-    tails: list[int] = []
-    chains: list[Any] = []
+    """The most matches whose positions rise, by patience sorting."""
+    tails: list[int] = []  # The index that ends the best run of each length.
+    previous: dict[int, int | None] = {}
     for index, position in matched.items():
-        length = bisect_left(tails, position)
-        tails[length : length + 1] = [position]
-        chains[length : length + 1] = [(index, chains[length - 1] if length else None)]
-    kept, chain = {}, chains[-1] if chains else None
-    while chain:
-        index, chain = chain
-        kept[index] = matched[index]
+        length = bisect_left(tails, position, key=matched.__getitem__)
+        previous[index] = tails[length - 1] if length else None
+        tails[length : length + 1] = [index]
+    kept, last = {}, tails[-1] if tails else None
+    while last is not None:
+        kept[last], last = matched[last], previous[last]
     return kept

@@ -32,7 +32,7 @@ def expected_calls(
         if wanted is None:
             return None
         session.require_understood()
-        expected = [(name, args) for name, args in wanted if tools is None or name in tools]
+        expected = [call for call in wanted if tools is None or call[0] in tools]
         made = [c for c in session.tool_calls if c.ok and (tools is None or c.name in tools)]
         unrecorded = {call.name for call in made if call.input is None}
         if any(arguments and name in unrecorded for name, arguments in expected):

@@ -1,11 +1,9 @@
 """The built-in rules. They measure how a run behaved, not whether it achieved its task."""
 
-from collections.abc import Hashable
-
 from ..text import plural
 from ..trace.calls import CANCELLED, PAUSED, ToolCall, cite
 from ..trace.failure import FAILURES, INTERRUPTIONS
-from .arguments import split
+from .arguments import Leaves, Shape, split
 from .scorecard import Score, Scorer
 from .session import Session
 
@@ -45,7 +43,7 @@ def tool_reliability(session: Session) -> Score | None:
 def tool_efficiency(session: Session) -> Score | None:
     """The share of tool calls that are not an exact repeat of an earlier one."""
     session.require_understood()
-    seen: dict[str, set[Hashable]] = {}
+    seen: dict[str, dict[Shape, set[Leaves]]] = {}  # By tool and shape.
     calls, repeats, any_recorded = [], [], False
     for call in session.tool_calls:
         if call.input is not None:
@@ -53,10 +51,11 @@ def tool_efficiency(session: Session) -> Score | None:
         elif call.name in seen:
             continue  # With no arguments recorded, it may or may not be a repeat.
         calls.append(call)
-        earlier, meaning = seen.setdefault(call.name, set()), split(call.input)
-        if meaning in earlier:
+        shape, leaves = split(call.input)
+        earlier = seen.setdefault(call.name, {}).setdefault(shape, set())
+        if leaves in earlier:
             repeats.append(call)
-        earlier.add(meaning)
+        earlier.add(leaves)
     if not any_recorded:
         return None
     counted = plural(len(calls), "tool call")

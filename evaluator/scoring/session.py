@@ -4,7 +4,7 @@ from typing import Any
 
 from ..text import listing
 from ..trace.calls import ToolCall, tool_calls_of
-from ..trace.conversation import Message, Said, messages_of, turns_of, unread_in
+from ..trace.conversation import Message, Said, each_message, each_turn, unread_in
 from ..trace.failure import FAILURES, INTERRUPTIONS
 from ..trace.goal import goal_of, own_messages, parents_of
 from ..trace.lifecycle import Ending, ending_of
@@ -53,7 +53,7 @@ class Session:
     @cached_property
     def turns(self) -> list[Said]:
         """Each message once, with all its parts."""
-        return turns_of(self.events, self.agent_id)
+        return list(each_turn(self.events, self.agent_id))
 
     @cached_property
     def unread(self) -> list[str]:
@@ -70,7 +70,7 @@ class Session:
     @cached_property
     def messages(self) -> list[Message]:
         """What was said to and by every agent, sub-agents included."""
-        return messages_of(self.turns)
+        return list(each_message(self.events, self.agent_id))
 
     @cached_property
     def conversation(self) -> list[Message]:
@@ -140,6 +140,14 @@ class Session:
     def metadata(self) -> dict[str, Any]:
         """A transcript's other fields, or the custom fields of the root's `agent_start`."""
         return metadata_of(self._start)
+
+    def position(self, event: AgentEvent) -> int:
+        """The event's index in `events`. Neither ids nor times are sure to give the order."""
+        return self._positions[id(event)]
+
+    @cached_property
+    def _positions(self) -> dict[int, int]:
+        return {id(event): index for index, event in enumerate(self.events)}
 
     @cached_property
     def _ending(self) -> Ending[AgentEvent]:

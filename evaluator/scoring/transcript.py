@@ -1,9 +1,13 @@
 """A session as text for a judge, within a budget that keeps the goal and the ending."""
 
 import re
+from collections.abc import Iterator
+from operator import itemgetter
 
+from ..trace.conversation import each_message
 from ..trace.one_line import summary_of
 from ..trace.payloads import as_text
+from ..wire import AgentEvent
 from .session import Session
 
 # Our delimiter, and the special tokens with which a transcript could end the user's turn.
@@ -13,36 +17,40 @@ _GAP_ROOM = 40
 
 def has_content(session: Session) -> bool:
     """Whether anything that was said or done is recorded. A goal and an outcome show neither."""
-    return bool(session.messages or session.final_answer) or any(
-        call.input is not None or call.output is not None for call in session.tool_calls
-    )
+    recorded = any(call.input is not None or call.output is not None for call in session.tool_calls)
+    return recorded or bool(session.messages or session.final_answer)
 
 
 def transcript_entries(session: Session) -> list[str]:
     """One entry for each step. The first is the goal, and the last is how it ended."""
-    said: dict[int, list[str]] = {}
-    for message in session.messages:
-        role = message.role
-        if message.agent_id != session.agent_id:
-            role += f" (in {message.agent_id})"
-        said.setdefault(id(message.event), []).append(f"{role}: {message.text}")
+    steps = [(session.position(event), text) for event, text in _steps(session)]
+    steps.sort(key=itemgetter(0))
+    ending = f"outcome {session.outcome or 'not recorded'}" if session.ended else "it never ended"
+    summary = as_text(session.end_event and session.end_event.payload.get("summary"))
+    entries = [
+        f"goal: {session.goal or 'not recorded'}",
+        *(text for _, text in steps),
+        f"end: {ending}. {summary}".strip(),
+    ]
+    # Only entries start in the first column, so no text can pose as another speaker.
+    return [_DELIMITER.sub("&lt;", entry).replace("\n", "\n  ") for entry in entries]
+
+
+def _steps(session: Session) -> Iterator[tuple[AgentEvent, str]]:
+    # Keeping a long session's messages, as `session.messages` does, busies the garbage collector.
+    for message in each_message(session.events, session.agent_id):
+        where = "" if message.agent_id == session.agent_id else f" (in {message.agent_id})"
+        yield message.event, f"{message.role}{where}: {message.text}"
     for call in session.tool_calls:
         arguments = "(arguments not recorded)" if call.input is None else as_text(call.input)
-        said.setdefault(id(call.use), []).append(f"tool call: {call.name} {arguments}")
+        yield call.use, f"tool call: {call.name} {arguments}"
         if call.result:
             answer = f"failed: {call.error}" if call.error else f"returned: {as_text(call.output)}"
             answer = f"was {call.interrupted}" if call.interrupted else answer
-            said.setdefault(id(call.result), []).append(f"tool {call.name} {answer}")
-    entries = [f"goal: {session.goal or 'not recorded'}"]
+            yield call.result, f"tool {call.name} {answer}"
     for event in session.events:
         if event.event_type in ("error", "human_interrupt"):
-            entries.append(f"{event.event_type}: {summary_of(event.event_type, event.payload)}")
-        entries += said.get(id(event), ())
-    ending = f"outcome {session.outcome or 'not recorded'}" if session.ended else "it never ended"
-    summary = as_text(session.end_event and session.end_event.payload.get("summary"))
-    entries.append(f"end: {ending}. {summary}".strip())
-    # Only entries start in the first column, so no text can pose as another speaker.
-    return [_DELIMITER.sub("&lt;", entry).replace("\n", "\n  ") for entry in entries]
+            yield event, f"{event.event_type}: {summary_of(event.event_type, event.payload)}"
 
 
 def fit(entries: list[str], budget: int) -> str:

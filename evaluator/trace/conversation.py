@@ -23,12 +23,10 @@ class Message:
     event: AgentEvent
 
 
-def messages_of(said: Iterable[Said]) -> list[Message]:
-    return [
-        Message(turn.role, turn.text, agent, event)
-        for event, agent, turn in said
-        if turn.text and turn.role != "tool"
-    ]
+def each_message(events: Iterable[AgentEvent], root: str) -> Iterator[Message]:
+    for event, agent, turn in each_turn(events, root):
+        if turn.text and turn.role != "tool":
+            yield Message(turn.role, turn.text, agent, event)
 
 
 def unread_in(events: Sequence[AgentEvent], root: str) -> list[str]:
@@ -56,10 +54,6 @@ def with_parts(events: Iterable[AgentEvent]) -> list[AgentEvent]:
         ):
             found.append(event)
     return found
-
-
-def turns_of(events: Iterable[AgentEvent], root: str) -> list[Said]:
-    return list(each_turn(events, root))
 
 
 def each_turn(events: Iterable[AgentEvent], root: str) -> Iterator[Said]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..wire import AgentEvent
-from .conversation import Message, each_turn, messages_of
+from .conversation import Message, each_message
 from .lifecycle import Ending, agent_of
 from .payloads import string
 
@@ -16,12 +16,12 @@ def goal_of(events: Sequence[AgentEvent], root: str, ending: Ending[AgentEvent])
     # LangGraph's adapter gives a dump of the graph's state as the goal.
     if stated and not stated.startswith("{'messages':"):
         return stated
-    parents, said = parents_of(events, root, ending), []
-    for event, agent, turn in each_turn(events, root):
-        if turn.role == "user" and turn.text and agent not in parents:
-            return turn.text  # Nothing later can change this, so the rest is not read.
-        said.append((event, agent, turn))
-    own = own_messages(messages_of(said), parents)
+    parents, messages = parents_of(events, root, ending), []
+    for message in each_message(events, root):
+        if message.role == "user" and message.agent_id not in parents:
+            return message.text  # Nothing later can change this, so the rest is not read.
+        messages.append(message)
+    own = own_messages(messages, parents)
     return next((it.text for it in own if it.role == "user"), stated)
 
 
