@@ -11,6 +11,7 @@ import pytest
 
 from evaluator.store import keys, labels, where
 from evaluator.store.reports import aggregate
+from evaluator.store.session_keys import keys_by_id
 from evaluator.times import DAY, HOUR, SECOND, format_time
 
 from .server.test_api import call  # noqa: F401
@@ -133,7 +134,7 @@ def runs(db):
     add(range(40, 45))
     put(db, late)
     with db.write() as tx:
-        for name, key in labels.session_keys(tx, "default", list(made)).items():
+        for name, key in keys_by_id(tx, "default", list(made)).items():
             labels.put(tx, "default", key, "another", True, "a")
             for author, value in zip("ab", made[name].opinions, strict=False):
                 labels.put(tx, "default", key, "ok", value, author)

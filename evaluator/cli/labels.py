@@ -8,6 +8,7 @@ from ..store import labels, sampling
 from ..store.filter_values import require_value
 from ..store.labels import BadLabel, Opinion
 from ..store.results import Json
+from ..store.session_keys import keys_by_id
 from ..text import listing, plural, shorten
 from ..times import clock
 from . import command, listings, saved_results, tables, terminal
@@ -106,7 +107,7 @@ def _import(arguments: Arguments) -> None:
         raise UsageError(str(error)) from None
     ids = list(dict.fromkeys(it.session_id for it in written))
     with command.store(arguments).write() as tx:
-        keys = labels.session_keys(tx, org, ids)
+        keys = keys_by_id(tx, org, ids)
         unknown = [repr(shorten(it, 60)) for it in ids if it not in keys]
         if not keys:
             raise Failure(f"{org} has none of the sessions in {path}: {listing(unknown)}")

@@ -10,11 +10,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..analysis.causes import describe
-from ..db import Row, Transaction, chunks
+from ..db import Row, Transaction
 from ..jsontext import dumps
 from ..text import storable
 from ..times import EARLIEST, LATEST, format_time
 from .results import Json
+from .session_keys import keys_by_id
 
 KINDS = ("drop", "below", "stalled", "silence")
 _FACETS_OF_RESULTS = ("agent", "environment", "version")
@@ -87,12 +88,7 @@ def update_alert(
     """Sends no webhook. Examples that were erased since the caller read them are left out."""
     ((org,),) = tx.all("SELECT org FROM alerts WHERE id = :id", id=id)
     causes, sessions = list(causes), list(sessions)
-    sql = (
-        "SELECT session_id FROM sessions WHERE org = :org AND session_id IN :names"
-        " ORDER BY id {locked}"
-    )
-    named = chunks(sorted(_examples(causes, sessions)))
-    stored = {name for some in named for (name,) in tx.all(sql, org=org, names=some)}
+    stored = set(keys_by_id(tx, org, _examples(causes, sessions), lock=True))
     _write(tx, org, id, text, causes, sessions, stored)
 
 

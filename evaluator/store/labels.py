@@ -113,11 +113,6 @@ def labelled(tx: Transaction, org: str, session_ids: Sequence[str]) -> set[str]:
     return {it for ids in chunks(session_ids) for (it,) in tx.all(sql, org=org, ids=ids)}
 
 
-def session_keys(tx: Transaction, org: str, session_ids: Sequence[str]) -> dict[str, int]:
-    sql = "SELECT session_id, id FROM sessions WHERE org = :org AND session_id IN :ids"
-    return dict(row for ids in chunks(session_ids) for row in tx.all(sql, org=org, ids=ids))
-
-
 def names(tx: Transaction, org: str) -> list[str]:
     return distinct(tx, "labels", "name", "org = :org", org=org)
 
