@@ -31,7 +31,7 @@ def scraps(folder):
         # Another process reads it: closing the file here would drop this one's locks.
         data = subprocess.check_output(["cat", path])
         found.update(SECRET.findall(data))
-        for start in re.finditer(b"\x78\x01", data):
+        for start in re.finditer(b"\x78[\x01\x5e]", data):
             with suppress(zlib.error):
                 block = data[start.start() : start.start() + 4096]
                 found.update(SECRET.findall(zlib.decompressobj().decompress(block)))
