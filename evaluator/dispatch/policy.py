@@ -82,7 +82,7 @@ def classify(response: Response, poll_path: str | None = None) -> Outcome:
         if isinstance(reply, EvalError):
             return failure(reply.error, version)
         if isinstance(reply, JobPending):
-            path = _poll_path(reply.job_id) if document.get("job_id") else reply.job_id
+            path = _checked_path(reply.job_id) if document.get("job_id") else reply.job_id
             return Pending(path, reply.next_poll_secs)
         _check_scores(document)
         result = result_of(reply, version)
@@ -177,10 +177,14 @@ def _backoff(failures: int, jitter: float) -> float:
     return backoff(failures, _FIRST_RETRY_SECS, _LONGEST_RETRY_SECS, jitter)
 
 
-def _poll_path(job_id: str) -> str:
+def path_to_poll(job_id: str) -> str:
+    return f"/evaluate/{quote(job_id, safe='', errors='surrogatepass')}"
+
+
+def _checked_path(job_id: str) -> str:
     if len(job_id) > MAX_JOB_ID_CHARS:
         raise WireError(f"job_id: over the limit of {MAX_JOB_ID_CHARS:,} characters")
-    return f"/evaluate/{quote(job_id, safe='', errors='surrogatepass')}"
+    return path_to_poll(job_id)
 
 
 def _check_scores(document: dict[str, Any]) -> None:

@@ -9,27 +9,26 @@ is then killed. A poll for a job that died with its process submits the session 
 """
 
 import itertools
-import secrets
 import threading
 import time
 import zlib
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from ..settings import Settings
 from ..web.errors import Interrupted, TransportError, Unreachable
 from ..web.messages import Response, json_response
-from ..wire import parse_json
 from .child import EXIT_GRACE_SECS, BadApp
-from .hosts import Answer, Call, HeldJob, Host, OnAnswer
+from .held_jobs import HeldJobs
+from .hosts import Answer, HeldJob, Host, HostCall, OnAnswer
+from .policy import path_to_poll
 from .process import Process
 
 _TICK_SECS = 0.05
 _START_SECS = 0.5  # How long past its timeout `request` waits, as a process may be starting.
 _SPARE_SECS = 5  # How long an extra process is kept for the next suspect.
-_SHARED_LOSSES = 2  # A job that is lost more often may be the cause, so it then runs alone.
 _MOST_RESERVED = 4
 
 
@@ -41,12 +40,11 @@ class Supervisor:
         self._processes = processes
         self._threads = threads
         self._timeout = settings.request_timeout_ms / 1000
-        self._job_secs = settings.max_poll_duration_secs + self._timeout
         self._lock = threading.RLock()
         self._numbers = itertools.count()
         self._hosts: list[Host] = []
-        self._jobs: dict[str, HeldJob] = {}
-        self._suspects: set[int] = set()  # The hashes of the bodies of interrupted calls.
+        self._jobs = HeldJobs(settings.max_poll_duration_secs + self._timeout)
+        self._suspects: set[int] = set()  # These are the hashes of interrupted calls' bodies.
         self._unclaimed: dict[int, SimpleQueue[Answer]] = {}
         self._config: Response | None = None
         self._closed = threading.Event()
@@ -66,7 +64,9 @@ class Supervisor:
         if path == "/health":
             return json_response({"status": "ok"})
         answers: SimpleQueue[Answer] = SimpleQueue()
-        call = Call(next(self._numbers), method, path, body, lambda answer, _: answers.put(answer))
+        call = HostCall(
+            next(self._numbers), method, path, body, lambda answer, _: answers.put(answer)
+        )
         if path == "/config":
             return self._read_config(call, answers)
         earlier = self._unclaimed.pop(hash((path, body)), None) if self._unclaimed else None
@@ -84,7 +84,7 @@ class Supervisor:
 
     def submit(self, method: str, path: str, body: bytes, on_answer: OnAnswer) -> None:
         """Queue a call. Its time runs from when its handler starts."""
-        self._send(Call(next(self._numbers), method, path, body, on_answer))
+        self._send(HostCall(next(self._numbers), method, path, body, on_answer))
 
     def offer(self, body: bytes, on_answer: OnAnswer) -> bool:
         """Submit a session only if its handler can start now, so that its answer comes in time."""
@@ -93,7 +93,7 @@ class Supervisor:
                 return False
             if not (host := self._least_busy()) or not host.has_room():
                 return False
-            host.send(Call(next(self._numbers), "POST", "/evaluate", body, on_answer))
+            host.send(HostCall(next(self._numbers), "POST", "/evaluate", body, on_answer))
             return True
 
     def close(self) -> None:
@@ -107,7 +107,7 @@ class Supervisor:
             host.process.wait(EXIT_GRACE_SECS)
             host.process.kill()
 
-    def _read_config(self, call: Call, answers: SimpleQueue[Answer]) -> Response:
+    def _read_config(self, call: HostCall, answers: SimpleQueue[Answer]) -> Response:
         """The last reply stands in while the process is stuck or starting."""
         call.at_once = self._config is not None or self._threads > 1
         self._send(call)
@@ -121,32 +121,32 @@ class Supervisor:
             raise answer
         return self._config
 
-    def _send(self, call: Call) -> None:
+    def _send(self, call: HostCall) -> None:
         with self._lock:
             name = unquote(call.path.removeprefix("/evaluate/"), errors="surrogatepass")
             try:
-                if call.method == "GET" and name in self._jobs:
-                    self._poll(call, name, self._jobs[name])
+                if call.method == "GET" and (job := self._jobs.get(name)):
+                    self._poll(call, name, job)
                 else:
                     alone = bool(self._suspects) and hash(call.body) in self._suspects
                     self._host(alone).send(call)
             except OSError as error:
                 call.finish(Unreachable(f"cannot start a process for {self.url}: {error}"))
 
-    def _poll(self, call: Call, name: str, job: HeldJob) -> None:
-        call.job_name, alone = name, job.losses > _SHARED_LOSSES
+    def _poll(self, call: HostCall, name: str, job: HeldJob) -> None:
+        call.job_name = name
         if job.host.death is None:
-            call.path = _poll_path(job.job_id)
+            call.path = path_to_poll(job.job_id)
             job.host.send(call)
         elif job.host.only_job_died:
-            del self._jobs[name]
+            self._jobs.drop(name)
             call.finish(json_response({"status": "error", "error": job.host.death}))
-        elif alone and sum(host.reserved for host in self._hosts) >= _MOST_RESERVED:
+        elif job.is_suspect and sum(host.reserved for host in self._hosts) >= _MOST_RESERVED:
             call.finish(json_response({"status": "pending", "next_poll_secs": 1}))
         else:
             call.method, call.path = "POST", "/evaluate"
             call.body = zlib.decompress(job.packed_body)
-            self._host(alone or hash(call.body) in self._suspects).send(call)
+            self._host(job.is_suspect or hash(call.body) in self._suspects).send(call)
 
     def _host(self, alone: bool) -> Host:
         if self._closed.is_set():
@@ -161,7 +161,7 @@ class Supervisor:
         return [host for host in self._hosts if not (host.retired or host.reserved)]
 
     def _least_busy(self) -> Host | None:
-        """None if it is time to replace a process that was lost."""
+        """Returns None if it is time to replace a process that was lost."""
         shared = self._shared()[: self._processes]
         if len(shared) < self._processes and all(map(Host.load, shared)):
             return None
@@ -176,41 +176,28 @@ class Supervisor:
 
     def _heard(self, host: Host, message: Any) -> None:
         with self._lock:
-            if not host.started.is_set():
+            if host.started.is_set():
+                self._answered(host, *message)
+            else:
                 host.load_error = message
                 host.started.set()
-            elif call := host.running.pop(message[0], None):
-                host.answered_at = time.monotonic()
-                if self._suspects:
-                    self._suspects.discard(hash(call.body))
-                if isinstance(message[1], str):
-                    call.finish(TransportError(message[1]))
-                else:
-                    call.finish(self._track(host, call, Response(*message[1])))
             host.advance()
 
-    def _track(self, host: Host, call: Call, response: Response) -> Response:
-        """Note the job that a reply starts or ends."""
-        if response.status >= 500:
-            return response
-        if job := self._jobs.pop(call.job_name or "", None):
-            job.host.jobs.discard(job)
-        reply = parse_json(response.body) if b'"pending"' in response.body else {}
-        if reply.get("status") == "pending" and (job or call.body):
-            if job is None:
-                expires_at = time.monotonic() + self._job_secs
-                job = HeldJob("", zlib.compress(call.body, 1), host, expires_at, 0)
-            job.host, job.job_id = host, reply["job_id"]
-            name = call.job_name or job.job_id
-            if name in self._jobs:  # Two processes may count their jobs from the same number.
-                name += f"~{secrets.token_hex(4)}"
-            if name != job.job_id:
-                response = json_response({**reply, "job_id": name})
-            self._jobs[name] = job
-            host.jobs.add(job)
-        if host.reserved and call.path != "/config":
-            host.reserved = any(held.losses > _SHARED_LOSSES for held in host.jobs)
-        return response
+    def _answered(self, host: Host, number: int, answer: Any) -> None:
+        """`answer` is a response's fields, or the cause of there being none."""
+        if not (call := host.running.pop(number, None)):
+            return
+        host.answered_at = time.monotonic()
+        if self._suspects:
+            self._suspects.discard(hash(call.body))
+        if isinstance(answer, str):
+            return call.finish(TransportError(answer))
+        response = Response(*answer)
+        if response.status < 500:
+            response = self._jobs.track(host, call, response)
+            if host.reserved and call.path != "/config":
+                host.reserved = any(job.is_suspect for job in host.jobs)
+        call.finish(response)
 
     def _ended(self, host: Host, cause: str) -> None:
         with self._lock:
@@ -227,27 +214,22 @@ class Supervisor:
                     call.finish(Unreachable(host.load_error))
                 return
             for call in host.running.values():
-                self._fail(call, cause, host.has_only(call, self._jobs.get(call.job_name or "")))
+                self._fail(call, cause, host.has_only(call, self._jobs.get(call.job_name)))
             self._retire(host)
 
     def _watch(self) -> None:
-        swept_at = time.monotonic()
         while not self._closed.wait(_TICK_SECS):
             with self._lock:
                 now = time.monotonic()
                 for host in list(self._hosts):
                     self._inspect(host, now)
-                if now > swept_at + 60:  # A job that nobody polls must not be kept for ever.
-                    swept_at = now
-                    for name in [name for name, job in self._jobs.items() if now > job.expires_at]:
-                        job = self._jobs.pop(name)
-                        job.host.jobs.discard(job)
+                self._jobs.sweep(now)
 
     def _inspect(self, host: Host, now: float) -> None:
         for call in [it for it in host.running.values() if now > it.started + self._timeout]:
             # A process that still answers others is not what holds this call up.
             is_lively = not host.retired and now < host.answered_at + self._timeout / 10
-            is_alone = host.has_only(call, self._jobs.get(call.job_name or ""))
+            is_alone = host.has_only(call, self._jobs.get(call.job_name))
             del host.running[call.number]
             if call.job_name and host.retired:  # Its jobs cannot be collected after all.
                 host.process.kill()
@@ -261,10 +243,10 @@ class Supervisor:
             if host in self._hosts[self._processes :] and now > host.answered_at + _SPARE_SECS:
                 host.retired = sum(not it.retired for it in self._hosts) > self._processes
 
-    def _fail(self, call: Call, cause: str, is_guilty: bool) -> None:
-        job = self._jobs.get(call.job_name or "")
-        if is_guilty and job and job.losses > _SHARED_LOSSES:
-            self._jobs.pop(call.job_name or "").host.jobs.discard(job)
+    def _fail(self, call: HostCall, cause: str, is_guilty: bool) -> None:
+        job = self._jobs.get(call.job_name)
+        if is_guilty and job and job.is_suspect:
+            self._jobs.drop(call.job_name)
             call.finish(json_response({"status": "error", "error": cause}))
         elif is_guilty:
             self._suspects.discard(hash(call.body))
@@ -281,12 +263,8 @@ class Supervisor:
             call = host.waiting.popleft()
             if call.job_name:
                 call.method, call.body = "GET", b""
-                call.path = _poll_path(call.job_name)
+                call.path = path_to_poll(call.job_name)
             self._send(call)
 
     def _overdue(self) -> str:
         return f"no reply within {self._timeout:g} s (EVALUATOR_REQUEST_TIMEOUT_MS)"
-
-
-def _poll_path(job_id: str) -> str:
-    return f"/evaluate/{quote(job_id, safe='', errors='surrogatepass')}"
