@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 
 from ..analysis.summary import Stat, summarize
-from ..dispatch.direct import evaluate_all
+from ..dispatch.direct import DirectRun
 from ..ingest import gather
 from ..scoring import Session
 from ..settings import Settings
@@ -93,7 +93,7 @@ def _score(arguments: Arguments, reading: Reading) -> list[Json]:
         total = len(sessions)
         if app:
             at_once = arguments.workers * (arguments.processes or 1)
-            rows = evaluate_all(app, _counted(sessions, tally), at_once, settings)
+            rows = iter(DirectRun(app, _counted(sessions, tally), at_once, settings))
         else:
             processes = arguments.processes or rule_scoring.useful_processes(total)
             rows = enumerate(rule_scoring.score_all(sessions, processes, tally))

@@ -3,6 +3,7 @@
 A result carries its session's start, agent and environment, so that statistics read one index.
 """
 
+import random
 import uuid
 from collections.abc import Sequence
 
@@ -23,6 +24,11 @@ _EVALUATION_COLUMNS = (
 _SCORE_COLUMNS = (
     "evaluation, org, latest, hour, started_at, completed_at, agent_id, environment, key, value"
 )
+
+
+def new_id() -> str:
+    """A result's id. `uuid4` makes a system call, and each one costs a switch of threads."""
+    return str(uuid.UUID(int=random.getrandbits(128), version=4))
 
 
 def add_results(tx: Transaction, finished: Sequence[tuple[int, Snapshot, int, Result]]) -> None:
@@ -47,7 +53,7 @@ def add_results(tx: Transaction, finished: Sequence[tuple[int, Snapshot, int, Re
                 *shared,
                 session.key,
                 session.header.session_id,
-                str(uuid.uuid4()),
+                new_id(),
                 created_at,
                 it.status,
                 it.version,
