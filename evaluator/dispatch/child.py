@@ -24,7 +24,7 @@ from ..service import Evaluator
 from ..text import printable
 from ..threads import Pool
 from ..web.local import LocalClient
-from .frames import frame, read_frames
+from .pipes import frame, read_frames
 
 EXIT_GRACE_SECS = 2
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, Any
 
-from .frames import frame, read_frames
+from .pipes import frame, read_frames
 
 _BOOT = f"""\
 import sys
