@@ -1,30 +1,34 @@
 """`score` with the built-in rules, which need no supervision, on several cores."""
 
-import gc
-import logging
 import os
-import signal
-import threading
-import uuid
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import astuple
+from itertools import cycle
+from queue import SimpleQueue
+from typing import Any
 
 from ..builtin import RULES_VERSION
+from ..dispatch.direct import row_of
+from ..dispatch.pipes import Parent
 from ..dispatch.policy import failure, result_of, too_large
+from ..dispatch.process import Process
 from ..scoring import RULES, Scorecard, Session
 from ..store.results import Json, Result
 from ..times import now
 from ..trace.events import Header
 from ..trace.tally import Tally
 from ..wire import MAX_REQUEST_BYTES, EvalError, EvalRequest, WireError
-from . import terminal
 from .command import Failure
 
-Batch = list[tuple[Header, bytes]]
+# These hold only built-in types, so that they can cross a pipe.
+Batch = list[tuple[tuple[Any, ...], bytes]]
+Scored = tuple[list[Json], tuple[int, ...]]
 
 _SESSIONS_TO_A_PROCESS = 1000  # Fewer are scored in the time that a process takes to start.
 _MOST_PROCESSES = 4  # More would wait for the one that makes the requests.
 _BATCH_BYTES = 512 * 1024
+_BATCHES_AHEAD = 4
 _SCORECARD = Scorecard(**RULES)
 
 
@@ -38,7 +42,7 @@ def score_all(
     """Each session's Evaluation row, in order."""
     batches = _batches(sessions)
     for rows, counted in _spread(batches, processes) if processes > 1 else map(_score, batches):
-        tally.include(counted)
+        tally.include(Tally(*counted))
         yield from rows
 
 
@@ -53,53 +57,50 @@ def count(session: Session, tally: Tally) -> None:
 def _batches(sessions: Iterable[tuple[Header, bytes]]) -> Iterator[Batch]:
     batch, size = [], 0
     for header, body in sessions:
-        batch.append((header, body))
+        batch.append((tuple(header), body))
         if (size := size + len(body)) >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
     yield batch
 
 
-def _spread(batches: Iterable[Batch], processes: int) -> Iterator[tuple[list[Json], Tally]]:
-    # These take longer to import than a small input takes to score.
-    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-    from multiprocessing import get_context
+def _spread(batches: Iterable[Batch], processes: int) -> Iterator[Scored]:
+    """The processes take the batches in turn, so their replies can be read in that order."""
+    inboxes: list[SimpleQueue[Scored | str]] = [SimpleQueue() for _ in range(processes)]
+    children = {Process(_serve, (), inbox.put, inbox.put): inbox for inbox in inboxes}
+    awaited: deque[SimpleQueue[Scored | str]] = deque()
 
-    sent: deque[Future[tuple[list[Json], Tally]]] = deque()
+    def receive() -> Scored:
+        if isinstance(reply := awaited.popleft().get(), str):
+            raise Failure(f"{reply}, perhaps out of memory; try --processes 1")
+        return reply
+
     try:
-        with ProcessPoolExecutor(processes, get_context("spawn"), _prepare_process) as pool:
-            for batch in batches:
-                sent.append(pool.submit(_score, batch))
-                if len(sent) > 8 * processes:
-                    yield sent.popleft().result()
-            yield from (future.result() for future in sent)
-    except BrokenExecutor:
-        raise Failure("a scoring process died, perhaps out of memory; try --processes 1") from None
+        for child, batch in zip(cycle(children), batches):
+            child.send(batch)
+            awaited.append(children[child])
+            if len(awaited) > _BATCHES_AHEAD * processes:
+                yield receive()
+        while awaited:
+            yield receive()
+    finally:
+        for child in children:
+            child.kill()
 
 
-def _prepare_process() -> None:
-    from multiprocessing import parent_process
-
-    def end_with_parent() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    gc.set_threshold(50_000)  # As in the parent: parsed JSON is many objects and no cycles.
-    terminal.prepare()
-    logging.basicConfig(handlers=[terminal.LogHandler()], level=logging.WARNING)
+def _serve(parent: Parent) -> None:
+    for batch in parent:
+        parent.send(_score(batch))
 
 
-def _score(batch: Batch) -> tuple[list[Json], Tally]:
+def _score(batch: Batch) -> Scored:
     rows, tally = [], Tally()
     for header, body in batch:
         started = now()
         result = _result(body, tally)
-        result.duration_ms = ((finished := now()) - started) // 1000
-        rows.append(result.row(str(uuid.uuid4()), *header[:3], started, finished))
-    return rows, tally
+        result.duration_ms = (now() - started) // 1000
+        rows.append(row_of(result, Header(*header), started))
+    return rows, astuple(tally)
 
 
 def _result(body: bytes, tally: Tally) -> Result:

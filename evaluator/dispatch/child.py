@@ -4,27 +4,20 @@ The first message out is None, or why the evaluator cannot be loaded. Each one a
 call's number with its response, or with the cause of there being none.
 """
 
-import faulthandler
-import gc
 import importlib
-import logging
 import os
-import signal
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
-from typing import IO, Any
 
 from ..service import Evaluator
-from ..text import printable
 from ..threads import Pool
 from ..web.local import LocalClient
-from .pipes import frame, read_frames
+from .pipes import Parent
 
 EXIT_GRACE_SECS = 2
 
@@ -33,35 +26,23 @@ class BadApp(Exception):
     """The evaluator cannot be loaded."""
 
 
-def main(spec: str, threads: int) -> None:
-    requests, replies = _take_pipes()
-    _leave_signals_to_the_parent()
-    faulthandler.enable()
-    gc.set_threshold(50_000)  # As in the parent: parsed JSON is many objects and no cycles.
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter())
-    logging.basicConfig(handlers=[handler], level=logging.WARNING)
-    sending, loaded = threading.Lock(), threading.Event()
-
-    def send(message: Any) -> None:
-        with sending, suppress(OSError):  # With the parent gone, this process is about to end.
-            replies.write(frame(message))
-            replies.flush()
+def main(parent: Parent, spec: str, threads: int) -> None:
+    loaded = threading.Event()
 
     def answer(number: int, method: str, path: str, body: bytes) -> None:
         try:
             response = client.request(method, path, body)
-            send((number, (response.status, response.body, response.headers)))
+            parent.send((number, (response.status, response.body, response.headers)))
         except BaseException as error:
             traceback.print_exc()
-            send((number, f"the handler raised {type(error).__name__}"))
+            parent.send((number, f"the handler raised {type(error).__name__}"))
 
     # One at a time, handlers run on the thread that imported them, as signals and sqlite3 need.
     tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
     in_turn = tasks.put if threads == 1 else Pool(threads).submit
 
     def listen() -> None:
-        for at_once, *call in read_frames(requests):
+        for at_once, *call in parent:
             loaded.wait()
             if at_once:
                 threading.Thread(target=answer, args=call, daemon=True).start()
@@ -75,8 +56,8 @@ def main(spec: str, threads: int) -> None:
     try:
         client = _load(spec)
     except BadApp as error:
-        return send(str(error))
-    send(None)
+        return parent.send(str(error))
+    parent.send(None)
     loaded.set()
     while task := tasks.get():
         task()
@@ -101,27 +82,3 @@ def _load(spec: str) -> LocalClient:
         handler, target = target, Evaluator()
         target.evaluator(handler)
     return LocalClient(target.wsgi, target.token)
-
-
-def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
-    """Move the pipes out of the user's reach: input is empty, and output goes to standard error."""
-    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    return pipes
-
-
-def _leave_signals_to_the_parent() -> None:
-    """A service manager signals every process, and the parent lets calls in flight finish."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        usual = signal.signal(number, lambda number, frame: None)
-        if sys.platform != "win32":
-            os.register_at_fork(after_in_child=partial(signal.signal, number, usual))
-
-
-class _Formatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        session = f" (session {record.session_id})" if hasattr(record, "session_id") else ""
-        lines = self.formatException(record.exc_info).split("\n") if record.exc_info else []
-        return "\n".join(map(printable, [record.getMessage() + session, *lines]))

@@ -1,5 +1,6 @@
-"""One `--app` process, as its parent sees it: start it, write to it, hear from it, end it."""
+"""One child process, as its parent sees it: start it, write to it, hear from it, end it."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -12,29 +13,35 @@ from typing import IO, Any
 
 from .pipes import frame, read_frames
 
-_BOOT = f"""\
+_BOOT = """\
 import sys
-spec, threads, *sys.path[:] = sys.argv[1:]
+sys.path[:] = sys.argv[1:]
 del sys.argv[1:]
-from {__package__}.child import main
-main(spec, int(threads))
+from {package}.pipes import attach
+from {main.__module__} import {main.__name__} as main
+main(attach({gc_threshold}), *{arguments!a})
 """
 
 
 class Process:
-    """No method but `wait` blocks. The callbacks come from a thread of the process's own."""
+    """Runs `main(parent, *arguments)`, a function of this package, in a new interpreter.
+
+    No method but `wait` blocks. The callbacks come from a thread of the process's own.
+    """
 
     def __init__(
         self,
-        spec: str,
-        threads: int,
+        main: Callable[..., None],
+        arguments: tuple[str | int, ...],
         on_message: Callable[[Any], None],
         on_exit: Callable[[str], None],
     ) -> None:
+        boot = _BOOT.format(
+            package=__package__, main=main, gc_threshold=gc.get_threshold()[0], arguments=arguments
+        )
         # The same flags and path find this package in a zipapp, under any name, and with -I.
         flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
-        command = [sys.executable, *flags, "-c", _BOOT, spec, str(threads), *sys.path]
-        self._popen, self._lifeline = _start(command)
+        self._popen, self._lifeline = _start([sys.executable, *flags, "-c", boot, *sys.path])
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         threading.Thread(target=self._write, daemon=True).start()
         self._reader = threading.Thread(target=self._read, args=(on_message, on_exit), daemon=True)

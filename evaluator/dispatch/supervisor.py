@@ -20,7 +20,7 @@ from urllib.parse import unquote
 from ..settings import Settings
 from ..web.errors import Interrupted, TransportError, Unreachable
 from ..web.messages import Response, json_response
-from .child import EXIT_GRACE_SECS, BadApp
+from . import child
 from .held_jobs import HeldJobs
 from .hosts import Answer, HeldJob, Host, HostCall, OnAnswer
 from .policy import path_to_poll
@@ -55,7 +55,7 @@ class Supervisor:
             for host in hosts:
                 host.started.wait()
                 if host.load_error:
-                    raise BadApp(host.load_error)
+                    raise child.BadApp(host.load_error)
         except BaseException:
             self.close()
             raise
@@ -104,7 +104,7 @@ class Supervisor:
                 is_busy = host.running or host.retired or not host.started.is_set()
                 (host.process.kill if is_busy else host.process.dismiss)()
         for host in hosts:
-            host.process.wait(EXIT_GRACE_SECS)
+            host.process.wait(child.EXIT_GRACE_SECS)
             host.process.kill()
 
     def _read_config(self, call: HostCall, answers: SimpleQueue[Answer]) -> Response:
@@ -170,7 +170,7 @@ class Supervisor:
     def _start_host(self) -> Host:
         host = Host(self._threads)
         heard, ended = partial(self._heard, host), partial(self._ended, host)
-        host.process = Process(self.url, self._threads, heard, ended)
+        host.process = Process(child.main, (self.url, self._threads), heard, ended)
         self._hosts.append(host)
         return host
 

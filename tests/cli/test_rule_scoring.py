@@ -31,22 +31,36 @@ def test_a_small_input_starts_no_process():
     assert [rule_scoring.useful_processes(count) for count in (0, 1999)] == [1, 1]
 
 
-def test_the_processes_end_when_their_parent_is_killed(tmp_path):
+@pytest.fixture
+def scoring(tmp_path):
+    """A `score` command that has just started its two processes, and their ids."""
     (path := tmp_path / "in.jsonl").write_bytes(
         ndjson(line for number in range(5000) for line in ended(f"s-{number}"))
     )
-
-    def is_running(pid):
-        try:
-            return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
-        except OSError:
-            return False
-
     with Process([*EVALUATOR, "score", path, "--processes", 2]) as parent:
-        children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children")
-        # One of the three is multiprocessing's resource tracker.
-        pids = wait_for(
-            lambda: len(found := children.read_text().split()) == 3 and found, 30, 0.002
-        )
-        os.kill(parent.pid, signal.SIGKILL)
-        wait_for(lambda: not any(map(is_running, pids)), 10)
+        listing = Path(f"/proc/{parent.pid}/task/{parent.pid}/children")
+        pids = wait_for(lambda: len(found := listing.read_text().split()) == 2 and found, 30, 0.002)
+        yield parent, [int(pid) for pid in pids]
+
+
+def is_running(pid):
+    try:
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_processes_end_quietly_with_their_parent(scoring, number):
+    parent, children = scoring
+    os.kill(parent.pid, number)
+    wait_for(lambda: not any(map(is_running, children)), 10)
+    parent.wait(10)
+    assert "Traceback" not in parent.log
+
+
+def test_a_process_that_dies_fails_the_command(scoring):
+    parent, children = scoring
+    os.kill(children[0], signal.SIGKILL)
+    assert parent.wait(30) == 1
+    assert "died of signal 9" in parent.log
