@@ -28,6 +28,7 @@ def _finite(literal: str) -> float:
 
 _strict = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).raw_decode
 _lenient = json.JSONDecoder(parse_float=_finite_or_none, parse_constant=_finite_or_none).raw_decode
+_read_string = json.JSONDecoder(strict=False).raw_decode
 
 
 def decode(text: str, start: int = 0) -> tuple[Any, int, str | None]:
@@ -48,6 +49,12 @@ def decode(text: str, start: int = 0) -> tuple[Any, int, str | None]:
         raise ValueError("a number has too many digits") from None
     source = text[start:end]
     return value, end, source if source.isascii() and "\n" not in source else None
+
+
+def read_escapes(text: str) -> str:
+    """Decode `text` as the inside of one string, where quotes and line breaks may stand bare."""
+    decoded: str = _read_string('"' + text.replace('"', '\\"') + '"')[0]
+    return decoded
 
 
 def storable_json(value: Any, source: str | None = None) -> str:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..db import Transaction
-from ..jsontext import decode
+from ..jsontext import decode, read_escapes
 from ..text import folded
 from ..trace.payloads import ENVELOPE
 from . import payloads
@@ -26,7 +26,7 @@ _ID_ENDINGS = ("_id", "Id")
 # What JSON may spell in another way, and where packing may cut.
 _UNSURE = re.compile(rf'\\u[0-9a-f]{{0,4}}|["\\/\x00-\x1f]|{CUT}')
 _BACKSLASHES = re.compile(r"\\\\+")
-_ESCAPES = re.compile(r"\\u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*")
+_OTHER_ESCAPE = re.compile(r"\\(?!u[0-9a-fA-F][0-9a-fA-F][0-9a-fA-F][0-9a-fA-F])")
 
 
 class Words:
@@ -93,7 +93,4 @@ def _unescaped(text: str) -> str:
     """With characters in place of their \\u escapes, however deep in strings the JSON is held."""
     if "\\u" not in text:
         return text
-    return _ESCAPES.sub(
-        lambda run: bytes.fromhex(run[0].replace("\\u", "")).decode("utf-16-be", "replace"),
-        _BACKSLASHES.sub(r"\\", text),
-    )
+    return read_escapes(_OTHER_ESCAPE.sub(r"\\\\", _BACKSLASHES.sub(r"\\", text)))
