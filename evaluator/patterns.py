@@ -9,6 +9,7 @@ from typing import Any
 Named = tuple[tuple[str, re.Pattern[str]], ...]
 
 _parser = import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
+_compiler = import_module("re._compiler" if sys.version_info >= (3, 11) else "sre_compile")
 _LINE = re.compile(r"([a-z][a-z0-9_]{0,31})\s*=\s*(.+)").fullmatch
 _ONE_CHARACTER = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
 _MAX_STEPS = 100_000
@@ -32,6 +33,33 @@ def read_patterns(path: str, setting: str) -> Named:
         except (ValueError, re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"{setting}: {path}:{number}: {error}") from None
     return tuple(found)
+
+
+@cache
+def loosened(pattern: re.Pattern[str]) -> re.Pattern[str]:
+    """A pattern that is found in a whole document if `pattern` is found in one of its strings.
+
+    It leaves out what the text around the string could make fail, such as `^` and `(?!...)`.
+    """
+    parsed = _parser.parse(pattern.pattern)
+    if parsed[0] == (_parser.AT, _parser.AT_BOUNDARY):
+        del parsed[0]  # A pattern that starts with a literal is found many times faster.
+    _loosen(parsed)
+    loose: re.Pattern[str] = _compiler.compile(parsed, pattern.flags)
+    return loose
+
+
+def _loosen(tree: Any) -> None:
+    if isinstance(tree, _parser.SubPattern):
+        tree.data = [
+            (_parser.MAX_REPEAT if str(operator) == "POSSESSIVE_REPEAT" else operator, value)
+            for operator, value in tree
+            if str(operator) != "ASSERT_NOT"
+            and (str(operator) != "AT" or value is _parser.AT_BOUNDARY)
+        ]
+    if isinstance(tree, (_parser.SubPattern, list, tuple)):
+        for branch in tree:
+            _loosen(branch)
 
 
 def _compile(source: str) -> re.Pattern[str]:

@@ -6,13 +6,15 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
-from ..patterns import Named
+from ..jsontext import read_escapes
+from ..patterns import Named, loosened
 from .sensitive import ESCAPED_ASCII, FAMILIES, HEADERS, Family, Rule, Sign
 
 PLACEHOLDER = re.compile(r"(\[redacted:[a-z0-9_]{1,32}:[0-9a-f]{12}\])")
 
 _STRING_OR_NUMBER = re.compile(r'"|-?\d[\d.eE+-]*').search
 _JSON_START = re.compile(r'\s*[\[{"]').match
+_NOT_AN_ESCAPE = re.compile(r"\\(?![/bfnrt]|u[0-9a-fA-F]{4})")
 _read_string = json.JSONDecoder().raw_decode
 _MAX_NESTING = 16  # JSON in strings that is deeper than this is searched as plain text.
 _MAX_PASSES = 4
@@ -31,8 +33,9 @@ class Redactor:
         self._headers = [HEADERS] if "secrets" in families else []
         self._signs = [sign for family in chosen for sign in family.signs]
         self._signs += [ESCAPED_ASCII] if chosen else []
-        if patterns:  # Escapes could hide what they match, so every string is decoded.
-            self._signs = [Sign("", bool)]
+        if patterns:
+            loose = [loosened(pattern) for _, pattern in patterns]
+            self._signs.append(Sign("", partial(_is_found_at_any_depth, loose)))
 
     def suspects(self, text: str) -> bool:
         """A quick look at a text, or at its JSON. If this is false, it has nothing to redact."""
@@ -102,6 +105,18 @@ class Redactor:
             return match[0]
         placeholder = self.placeholder(rule.kind, text[start:end])
         return text[match.start() : start] + placeholder + text[end : match.end()]
+
+
+def _is_found_at_any_depth(patterns: list[re.Pattern[str]], text: str) -> bool:
+    """Escapes can hide a match, so they are decoded as often as JSON may be held in strings."""
+    for _ in range(_MAX_NESTING + 2):
+        for pattern in patterns:
+            if pattern.search(text):
+                return True
+        if "\\" not in text:
+            break
+        text = read_escapes(_NOT_AN_ESCAPE.sub("", text.replace("\\\\", "\\u005c")))
+    return False
 
 
 def _likely_rules(families: Sequence[Family], text: str) -> list[Rule]:
