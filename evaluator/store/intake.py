@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from ..db import Database, Transaction, chunks
 from ..db.transaction import LIST_SIZE
 from ..ingest.redacting import configured_redactor, redact_items
-from ..trace.events import Bundle, Event, Item, Report, number_copies
-from ..trace.merge import Seal, digests_of, merge
+from ..trace.events import Bundle, Event, Item, Report
+from ..trace.merge import Seal, merge
 from ..trace.spans import Span
 from ..trace.tally import Tally
-from . import changes, figures, payloads, rebuilding, refresh, schedule, traces
-from .changes import Change
+from . import changes, figures, held, payloads, rebuilding, refresh, schedule, traces
 from .packing import cut
 from .payloads import Record
 from .redaction_key import read_key
@@ -101,7 +100,7 @@ def _batches(items: Iterable[Item]) -> Iterator[tuple[_Batch, int]]:
             count, size = count + 1, size + _BATCH_BYTES // _BATCH_SPANS
         else:
             batch.sessions.setdefault(item.session_id, []).append(item)
-            count, size = count + len(item.events), size + sum(len(e.text) for e in item.events)
+            count, size = count + len(item.events), size + item.size
         if (
             count >= _BATCH_EVENTS
             or size >= _BATCH_BYTES
@@ -122,13 +121,12 @@ def _store(
     seal: Seal,
 ) -> None:
     touched, changed = changes.begin(tx, org, list(batch)), []
-    for change in touched:
+    for change, known in zip(touched, held.find(tx, touched, batch, seal), strict=True):
         items = batch[change.name]
-        held = _held(tx, change, items, seal) if change.key else []
-        change.fresh, dropped, is_changed = merge(change.summary, items, held, report, seal)
+        change.fresh, dropped, is_changed = merge(change.summary, items, known, report, seal)
         if dropped:
             changes.drop_events(tx, change, [event.id for event in dropped])
-            kept = [Record(it.ts, it.id, it.type, cut(it.text)) for it in held[: -len(dropped)]]
+            kept = [Record(it.ts, it.id, it.type, cut(it.text)) for it in known[: -len(dropped)]]
             payloads.replace(tx, change.key, change.generation, kept)
         if is_changed:
             changed.append(change)
@@ -143,25 +141,3 @@ def _store(
     refresh.mark(tx, org, grown)
     intake.added += sum(len(change.fresh) for change in changed)
     intake.sessions.extend(change.key for change in touched if change.key)
-
-
-def _held(tx: Transaction, change: Change, items: list[Event | Bundle], seal: Seal) -> list[Event]:
-    """The stored events that `items` might repeat. There are none while time moves forward."""
-    select = "SELECT ts, id, type, digest FROM events WHERE session = :key"
-    last_ts = change.summary.last_ts
-    late = [
-        it for it in items if isinstance(it, Event) and last_ts is not None and it.ts <= last_ts
-    ]
-    has_bundle = any(isinstance(item, Bundle) for item in items)
-    rows = tx.all(select, key=change.key) if has_bundle else []
-    if not has_bundle:
-        for times in chunks(list({event.ts for event in late})):
-            rows += tx.all(f"{select} AND ts IN :at AND digest IS NULL", key=change.key, at=times)
-        for digests in chunks(list({it for event in late for it in digests_of(event, seal)})):
-            rows += tx.all(f"{select} AND digest IN :them", key=change.key, them=digests)
-    held = {n: Event("", "", "", kind, ts, "", {}, n, 0, its) for ts, n, kind, its in sorted(rows)}
-    if wanted := [it.id for it in held.values() if has_bundle or it.digest is None]:
-        for record in payloads.pick(tx, change.key, wanted):
-            held[record.id].text = record.text
-        number_copies(held[number] for number in wanted)
-    return list(held.values())

@@ -5,6 +5,7 @@ transcript can do. The blocks of an earlier generation stay while a job still ha
 """
 
 import json
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -54,13 +55,14 @@ def load(tx: Transaction, generations: Mapping[int, int]) -> dict[int, list[Reco
 
 def pick(tx: Transaction, session: int, ids: Collection[int]) -> Iterator[Record]:
     """Some of a session's current records, with one block in memory at a time."""
-    wanted = set(ids)
+    wanted, in_order = set(ids), sorted(ids)
     source = (
         "FROM payloads WHERE session = :session"
         " AND generation = (SELECT generation FROM sessions WHERE id = :session)"
     )
-    for first, last in sorted(tx.all(f"SELECT first_id, last_id {source}", session=session)):
-        if any(first <= number <= last for number in wanted):
+    ranges = tx.all(f"SELECT first_id, last_id {source}", session=session) if ids else []
+    for first, last in sorted(ranges):
+        if bisect_left(in_order, first) < bisect_right(in_order, last):
             sql = f"SELECT data {source} AND first_id = :first"
             for (data,) in tx.all(sql, session=session, first=first):
                 records = map(as_record, unpack(data))

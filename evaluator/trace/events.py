@@ -77,6 +77,10 @@ class Bundle:
     def session_id(self) -> str:
         return self.header.session_id
 
+    @property
+    def size(self) -> int:
+        return sum(len(event.text) for event in self.events)
+
 
 class Problem(NamedTuple):
     """Input that was not taken."""

@@ -83,6 +83,12 @@ def digests_of(event: Event, seal: Seal) -> tuple[int, int]:
     return raw, seal(raw)
 
 
+def without_exact_copies(events: list[Event], held: list[Event]) -> list[Event]:
+    """A replay mostly has the very same text, which is far cheaper to compare than a digest."""
+    known = {(it.ts, it.type, it.text, it.copy) for it in held}
+    return [it for it in events if (it.ts, it.type, it.text, it.copy) not in known]
+
+
 def _digest_of_text(event: Event) -> int:
     content = f"{event.type!a} {event.copy} {canonical(json.loads(event.text))}"
     digest = hashlib.blake2b(content.encode(), digest_size=8).digest()
@@ -90,11 +96,14 @@ def _digest_of_text(event: Event) -> int:
 
 
 def _unseen(events: list[Event], held: list[Event], seal: Seal) -> list[Event]:
-    times = [event.ts for event in events] + [it.ts for it in held]
-    if len(set(times)) == len(times):
+    events = without_exact_copies(events, held) if held else events
+    times = [event.ts for event in events + held]
+    if not events or len(set(times)) == len(times):
         return events
+    arriving = set(times[: len(events)])
     shared = {ts for ts, count in Counter(times).items() if count > 1}
-    seen = {(it.ts, digest_of(it)) for it in held if it.ts in shared}
+    held = [it for it in held if it.ts in arriving]
+    seen = {(it.ts, digest_of(it)) for it in held}
     # An export of a redacted session comes back with its placeholders.
     seen |= {(it.ts, _digest_of_text(it)) for it in held if PLACEHOLDER.search(it.text)}
     fresh = []
