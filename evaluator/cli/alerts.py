@@ -1,9 +1,11 @@
 """`alerts`: what went wrong, when, and its likely causes."""
 
+from collections.abc import Iterator
+
+from ..dispatch.alert_text import alert_lines
 from ..dispatch.webhooks import Receiver, message
 from ..settings import Settings
 from ..store.alerts import Alert, find_alerts
-from ..text import listing
 from ..times import clock, format_time, now
 from . import command, terminal
 from .command import Arguments, Failure, Parser, UsageError
@@ -41,16 +43,13 @@ def alerts(arguments: Arguments) -> None:
         terminal.warn("There are older alerts; raise --limit to see them.")
 
 
-def _rows(alert: Alert) -> list[list[Cell]]:
-    headline, *details = alert.lines()
-    if alert.sessions:
-        details.append(f"Examples: {listing(alert.sessions)}")
+def _rows(alert: Alert) -> Iterator[list[Cell]]:
+    headline, *details = alert_lines(alert)
     ended = alert.resolved_at
     state: Cell = ("open", RED) if ended is None else clock(format_time(ended))
-    rows: list[list[Cell]] = [[clock(format_time(alert.opened_at)), state, alert.kind, headline]]
+    yield [clock(format_time(alert.opened_at)), state, alert.kind, headline]
     for line in details:
-        rows.append(["", "", "", (line, DIM)])
-    return rows
+        yield ["", "", "", (line, DIM)]
 
 
 def _send_test(org: str) -> None:

@@ -14,11 +14,12 @@ from ..jsontext import dumps
 from ..store import alerts, webhooks
 from ..store.alerts import Alert
 from ..store.results import Json
-from ..store.webhooks import PATIENCE, Orgs, Webhook
-from ..text import listing, plural, printable, shorten
+from ..store.webhooks import GIVE_UP_AFTER, Orgs, Webhook
+from ..text import plural, printable, shorten
 from ..times import SECOND, format_span
 from ..web.client import HttpClient
 from ..web.errors import TransportError, backoff, is_transient, retry_after
+from .alert_text import alert_lines
 from .periodic import Task
 
 log = logging.getLogger(__name__)
@@ -29,14 +30,15 @@ _FLUSH_PAUSES_SECS = (0, 1, 2)
 _SIGN_OF_LIFE_SECS = 600
 _MAX_LINES, _MAX_LINE_CHARS = 12, 500
 _LABELS = {"opened": "Alert", "resolved": "Resolved", "test": "Test"}
-# Inside a mention, a link to a channel, a Markdown link or image, and an address.
+# A zero-width space at these places disarms a mention, a Markdown link or image, or an address.
 _JOINTS = re.compile(r"(?<=[@~])|(?<=\])(?=[(\[:])|(?<=:)(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
 
 
 class Refusal(NamedTuple):
+    """`is_outage` is set if any other message would fare no better."""
+
     cause: str
     is_outage: bool
-    """Any other message would fare no better."""
     wait_secs: float = 0
 
 
@@ -62,26 +64,24 @@ class Receiver:
 
 def message(org: str, alert: Alert, event: str) -> Json:
     """`event` is "opened", "resolved" or "test"."""
-    headline, *details = alert.lines()
+    headline, *details = alert_lines(alert)
     if event == "resolved":
         details = []
     else:
         alert = alert._replace(resolved_at=None)  # It may have resolved during an outage.
-        if alert.sessions:
-            details.append(f"Examples: {listing(alert.sessions)}")
     lines = [f"{_LABELS[event]} ({org}): {headline}", *(f"• {it}" for it in details)]
     text = "\n".join(map(_inert, lines[:_MAX_LINES]))
     return alert.to_json() | {"org": org, "event": event, "text": text, "mrkdwn": False}
 
 
 def _inert(line: str) -> str:
-    """Both products obey what is in <...>. Mattermost also obeys Markdown and @names, always."""
+    """Slack and Mattermost obey what is in <...>, and Mattermost obeys Markdown and @names too."""
     parted = _JOINTS.sub("\N{ZERO WIDTH SPACE}", printable(shorten(line, _MAX_LINE_CHARS)))
     return escape(parted, quote=False)
 
 
 def sending(db: Database, url: str | None, only: Sequence[str] | None) -> Task:
-    """The side task. With no URL it empties the queue, so that a later one gets no old news."""
+    """With no URL, the task empties the queue, so that a URL set later gets no old news."""
     orgs = list(only) if only else None
     if url:
         sender = _Sender(db, Receiver(url), orgs)
@@ -126,7 +126,7 @@ class _Sender:
             return None
         with self._db.write() as tx:
             if expired := webhooks.expire(tx, self._orgs):
-                count, span = plural(expired, "webhook"), format_span(PATIENCE)
+                count, span = plural(expired, "webhook"), format_span(GIVE_UP_AFTER)
                 log.error("gave up on %s after %s", count, span)
             it = webhooks.claim(tx, self._orgs)
             return it and (it, message(it.org, alerts.get_alert(tx, it.alert), it.event))

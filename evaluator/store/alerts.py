@@ -9,11 +9,11 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..analysis.causes import describe
 from ..db import Row, Transaction
 from ..jsontext import dumps
 from ..text import storable
 from ..times import EARLIEST, LATEST, format_time
+from . import webhooks
 from .results import Json
 from .session_keys import keys_by_id
 
@@ -47,11 +47,6 @@ class Alert(NamedTuple):
         causes = [it for it in self.causes if it["facet"] in _FACETS_OF_RESULTS]
         return self._replace(text=self.text.partition("\n")[0], causes=causes)
 
-    def lines(self) -> list[str]:
-        """The text, and then a sentence for each cause."""
-        causes = (f"{it['share']:.0%} of it goes with {describe(it)}." for it in self.causes)
-        return [*self.text.split("\n"), *causes]
-
 
 _SELECT = f"SELECT {', '.join(Alert._fields)} FROM alerts"
 
@@ -78,14 +73,14 @@ def open_alert(
     )
     ((alert_id,),) = tx.all("SELECT MAX(id) FROM alerts")
     update_alert(tx, alert_id, text=text, causes=causes, sessions=sessions)
-    _announce(tx, alert_id, "opened")
+    webhooks.enqueue(tx, alert_id, "opened")
     return int(alert_id)
 
 
 def update_alert(
     tx: Transaction, id: int, *, text: str, causes: Causes, sessions: Iterable[str]
 ) -> None:
-    """Sends no webhook. Examples that were erased since the caller read them are left out."""
+    """No webhook is sent. Examples that were erased since the caller read them are left out."""
     ((org,),) = tx.all("SELECT org FROM alerts WHERE id = :id", id=id)
     causes, sessions = list(causes), list(sessions)
     stored = set(keys_by_id(tx, org, _examples(causes, sessions), lock=True))
@@ -96,7 +91,7 @@ def resolve_alert(tx: Transaction, id: int) -> None:
     """Resolve the alert and queue its webhook, unless it was resolved already."""
     sql = "UPDATE alerts SET resolved_at = :now WHERE id = :id AND resolved_at IS NULL"
     if tx.run(sql, id=id, now=tx.now):
-        _announce(tx, id, "resolved")
+        webhooks.enqueue(tx, id, "resolved")
 
 
 def get_alert(tx: Transaction, id: int) -> Alert:
@@ -105,7 +100,7 @@ def get_alert(tx: Transaction, id: int) -> Alert:
 
 
 def open_alerts(tx: Transaction, org: str) -> list[Alert]:
-    """The oldest comes first."""
+    """List the open alerts, oldest first."""
     sql = f"{_SELECT} WHERE org = :org AND resolved_at IS NULL ORDER BY id"
     return [_alert(row) for row in tx.all(sql, org=org)]
 
@@ -126,7 +121,7 @@ def find_alerts(
     before: int = 2**62,
     limit: int = 200,
 ) -> list[Alert]:
-    """Newest first: those whose incident, from its beginning to its end, touches the period.
+    """List the alerts whose incident touches the period at any point, newest first.
 
     `before` is an id, for paging.
     """
@@ -185,17 +180,6 @@ def _write(
 
 def _examples(causes: Causes, sessions: Iterable[str]) -> set[str]:
     return set(sessions).union(*(cause["sessions"] for cause in causes))
-
-
-def _announce(tx: Transaction, id: int, event: str) -> None:
-    """The body is made when it is sent, so the queue holds nothing that an erasure must reach."""
-    tx.run(
-        "INSERT INTO webhooks (due_at, queued_at, org, alert, event)"
-        " SELECT :now, :now, org, id, :event FROM alerts WHERE id = :id",
-        now=tx.now,
-        id=id,
-        event=event,
-    )
 
 
 def _alert(row: Row) -> Alert:

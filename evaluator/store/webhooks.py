@@ -1,4 +1,7 @@
-"""The queue of webhooks. A row names an alert and what happened to it, and holds no content."""
+"""The queue of webhooks. A row names an alert and what happened to it.
+
+The body is made when it is sent, so the queue holds nothing that an erasure must reach.
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +9,7 @@ from ..db import Transaction
 from ..db.queue import Lease, Queue
 from ..times import DAY, MINUTE
 
-PATIENCE = DAY
+GIVE_UP_AFTER = DAY
 _LEASE = MINUTE
 _QUEUE = Queue("webhooks", "org, alert, event")
 _ALL_ORGS = "*"
@@ -24,13 +27,23 @@ class Webhook(NamedTuple):
     event: str
 
 
+def enqueue(tx: Transaction, alert: int, event: str) -> None:
+    tx.run(
+        "INSERT INTO webhooks (due_at, queued_at, org, alert, event)"
+        " SELECT :now, :now, org, id, :event FROM alerts WHERE id = :alert",
+        now=tx.now,
+        alert=alert,
+        event=event,
+    )
+
+
 def count_waiting(tx: Transaction, orgs: Orgs) -> int:
     ((count,),) = tx.all(f"SELECT COUNT(*) FROM webhooks WHERE {_among(orgs)}", orgs=orgs)
     return int(count)
 
 
 def claim(tx: Transaction, orgs: Orgs) -> Webhook | None:
-    """The oldest that is due. An alert's resolving waits until its opening has left the queue."""
+    """Lease the oldest that is due. An alert's resolving waits for its opening to be sent."""
     found = _QUEUE.claim(tx, 1, _LEASE, f"{_among(orgs)} AND {_IS_NEXT}", "id", orgs=orgs)
     return next((Webhook(lease, *row) for lease, row in found), None)
 
@@ -44,15 +57,15 @@ def put_off(tx: Transaction, webhook: Webhook, wait: int) -> None:
 
 
 def hasten(tx: Transaction, orgs: Orgs) -> None:
-    """End the backoff of those that no host is sending."""
+    """End the backoff of the webhooks that no host is sending."""
     sql = f"UPDATE webhooks SET due_at = :now WHERE leased = 0 AND {_among(orgs)}"
     tx.run(sql, now=tx.now, orgs=orgs)
 
 
 def expire(tx: Transaction, orgs: Orgs) -> int:
-    """Drop those that have waited longer than `PATIENCE`, and count them."""
+    """Drop the webhooks that have waited longer than `GIVE_UP_AFTER`, and count them."""
     sql = f"DELETE FROM webhooks WHERE queued_at < :oldest AND {_among(orgs)}"
-    return tx.run(sql, oldest=tx.now - PATIENCE, orgs=orgs)
+    return tx.run(sql, oldest=tx.now - GIVE_UP_AFTER, orgs=orgs)
 
 
 def note_sender(tx: Transaction, orgs: Orgs) -> None:
@@ -70,7 +83,7 @@ def drop_unwanted(tx: Transaction, orgs: Orgs) -> None:
         " AS sender WHERE sender.org IN (webhooks.org, :all) AND seen_at >= :oldest)",
         orgs=orgs,
         all=_ALL_ORGS,
-        oldest=tx.now - PATIENCE,
+        oldest=tx.now - GIVE_UP_AFTER,
     )
 
 
