@@ -9,6 +9,7 @@ from ..times import DAY
 from .results import Json
 
 _MOST_SEARCHED = 20_000  # Without a limit, a rare key would cost a search of every result.
+# Adding 0 or '' to a column keeps its index from being chosen over the one by time.
 _OF_AGENT = "org = :org AND agent_id = :agent_id AND environment = :environment AND latest > 0"
 _SCORED = (
     "FROM evaluations e CROSS JOIN scores s WHERE s.evaluation = e.id AND e.org = :org"
@@ -16,7 +17,7 @@ _SCORED = (
 )
 _OF_SERIES = (
     "e.agent_id || '' = :agent_id AND e.environment || '' = :environment AND s.key = :key"
-    " AND e.started_at >= :day_ago"
+    " AND e.started_at >= :started_from"
 )
 
 
@@ -55,7 +56,6 @@ class Breach(NamedTuple):
     session_id: str
     started_at: int
     completed_at: int
-    value: float
 
 
 class Outcome(NamedTuple):
@@ -82,7 +82,7 @@ def save_check(tx: Transaction, org: str, check: LastCheck) -> None:
 
 
 def active_agents(tx: Transaction, org: str, since: int) -> dict[tuple[str, str], int]:
-    """For each agent and environment with new results, the last start among them."""
+    """Find the last start among the new results of each agent and environment."""
     sql = (
         "SELECT agent_id, environment, MAX(started_at) FROM evaluations"
         " WHERE org = :org AND completed_at >= :since GROUP BY agent_id || '', 1, 2"
@@ -110,7 +110,7 @@ def arrivals(tx: Transaction, org: str, since: int) -> dict[Series, list[Arrival
 def points(
     tx: Transaction, series: Series, version: str, since: int, until: int, last: int | None = None
 ) -> list[Point]:
-    """Each session's latest score, in order of start: all in the period, or only the `last`."""
+    """Read sessions' latest scores in order of start: all in the period, or only the `last`."""
     searched, kept = (f"LIMIT {_MOST_SEARCHED}", f"LIMIT {last:d}") if last else ("", "")
     rows = tx.all(
         "SELECT started_at, value, id FROM (SELECT started_at, id, (SELECT value FROM scores"
@@ -132,11 +132,13 @@ def session_ids(tx: Transaction, scored: list[Point]) -> list[str]:
     return [name for (name,) in tx.all(sql, ids=ids)] if ids else []
 
 
-def breaches(tx: Transaction, series: Series, since: int, floor: float, sign: int) -> list[Breach]:
-    """Sessions of the last day that newly scored under the floor, or over it if `sign` is -1."""
-    beyond = "<" if sign > 0 else ">"
+def breaches(
+    tx: Transaction, series: Series, since: int, floor: float, is_ceiling: bool
+) -> list[Breach]:
+    """Find the sessions of the last day that have newly scored beyond the floor or ceiling."""
+    beyond = ">" if is_ceiling else "<"
     rows = tx.all(
-        f"SELECT e.session_id, e.started_at, e.completed_at, s.value {_SCORED} AND {_OF_SERIES}"
+        f"SELECT e.session_id, e.started_at, e.completed_at {_SCORED} AND {_OF_SERIES}"
         f" AND s.value + 0 {beyond} :floor AND NOT EXISTS (SELECT 1 FROM evaluations earlier"
         " CROSS JOIN scores was WHERE earlier.session = e.session AND earlier.completed_at < :since"
         f" AND was.evaluation = earlier.id AND was.key = :key AND was.value + 0 {beyond} :floor)"
@@ -144,18 +146,18 @@ def breaches(tx: Transaction, series: Series, since: int, floor: float, sign: in
         **series._asdict(),
         since=since,
         floor=floor,
-        day_ago=tx.now - DAY,
+        started_from=tx.now - DAY,
     )
     return list(map(Breach._make, rows))
 
 
 def count_scored(tx: Transaction, series: Series, since: int, started_from: int, most: int) -> int:
     sql = f"SELECT COUNT(*) FROM (SELECT 1 {_SCORED} AND {_OF_SERIES} LIMIT {most:d}) few"
-    return int(tx.all(sql, **series._asdict(), since=since, day_ago=started_from)[0][0])
+    return int(tx.all(sql, **series._asdict(), since=since, started_from=started_from)[0][0])
 
 
 def outcomes(tx: Transaction, org: str, started_from: int, count: int) -> list[Outcome]:
-    """The last results of the last day, newest first."""
+    """Read the newest results of the last day, newest first."""
     rows = tx.all(
         "SELECT session_id, completed_at,"
         " CASE WHEN status <> 'done' THEN COALESCE(error, status) END, scores, errors"
@@ -174,7 +176,7 @@ def outcomes(tx: Transaction, org: str, started_from: int, count: int) -> list[O
 def starts(
     tx: Transaction, org: str, agent_id: str, environment: str, since: int, slot: int
 ) -> dict[int, int]:
-    """How many evaluated sessions started at each time // `slot`."""
+    """Count the evaluated sessions that started at each time // `slot`."""
     sql = (
         f"SELECT started_at / {slot:d}, COUNT(*) FROM evaluations"
         f" WHERE {_OF_AGENT} AND started_at >= :since GROUP BY 1"
@@ -183,7 +185,7 @@ def starts(
 
 
 def last_heard(tx: Transaction, org: str, agent_id: str, environment: str, since: int) -> int:
-    """The time of the agent's last event, whether or not it was evaluated; at least `since`."""
+    """Find the time of the agent's last event, evaluated or not. It is never before `since`."""
     sql = (
         "SELECT last_event_at FROM sessions WHERE org = :org AND last_event_at > :since"
         " AND agent_id = :agent_id AND environment = :environment"

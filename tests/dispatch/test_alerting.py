@@ -266,11 +266,11 @@ def test_two_hosts_that_see_the_same_fall_open_one_alert(store, location, monkey
     both_have_read, findings = threading.Barrier(2, timeout=20), drop.findings
     waited = set()
 
-    def in_step(look, notes):
+    def in_step(facts, notes):
         if threading.get_ident() not in waited:
             waited.add(threading.get_ident())
             both_have_read.wait()
-        return findings(look, notes)
+        return findings(facts, notes)
 
     monkeypatch.setattr(drop, "findings", in_step)
     hosts = [open_store(location) for _ in range(2)]

@@ -14,10 +14,10 @@ from ...store.orgs import list_orgs
 from ...times import DAY, SECOND
 from ..periodic import Task
 from . import below, drop, silence, stalled
-from .look import Finding, Look, Subject
+from .rule import Facts, Finding, Subject
 
 _EVERY_SECS = 5
-_MOST_OF_THE_TIME = 0.04
+_MOST_OF_THE_TIME = 0.04  # Slow checks are spaced out to take no more than this share.
 _OVERLAP = 5 * SECOND  # A result is dated a little before it is committed.
 _TRIES = 5
 _KINDS = {"drop": drop, "below": below, "stalled": stalled, "silence": silence}
@@ -33,7 +33,7 @@ def alerting(db: Database, settings: Settings) -> Task:
 
 
 def check(db: Database, settings: Settings, held: str | None = None) -> None:
-    """`held` is the cause, if a drain is giving up."""
+    """A drain that is giving up passes what holds it as `held`."""
     with db.read() as tx:
         orgs = settings.orgs or sorted(list_orgs(tx))
     for org in orgs:
@@ -43,16 +43,16 @@ def check(db: Database, settings: Settings, held: str | None = None) -> None:
 
 
 def _check(db: Database, settings: Settings, org: str, held: str | None) -> bool:
-    """Returns False if another host changed something first, so the check must be run again."""
+    """Return False if another host changed something first, so the check must be run again."""
     with db.read() as tx:
         last, now = alert_checks.last_check(tx, org), tx.now
         since = max(last.checked_at - _OVERLAP, now - DAY)
         agents = alert_checks.active_agents(tx, org, since)
         arrivals = alert_checks.arrivals(tx, org, since) if agents else {}
         opened = {Subject.of(alert): alert for alert in alerts.open_alerts(tx, org)}
-        look = Look(tx, org, settings, since, agents, arrivals, opened, held)
+        facts = Facts(tx, org, settings, since, agents, arrivals, opened, held)
         notes = {kind: deepcopy(last.notes.get(kind, {})) for kind in _KINDS}
-        findings = [it for kind, rule in _KINDS.items() for it in rule.findings(look, notes[kind])]
+        findings = [it for kind in _KINDS for it in _KINDS[kind].findings(facts, notes[kind])]
     notes = {kind: kept for kind, kept in notes.items() if kept}
     has_changed = bool(findings) or notes != last.notes
     if not (has_changed or agents):

@@ -1,48 +1,52 @@
-"""`below`: sessions scored under a floor."""
+"""`below`: sessions scored under a floor, or over it where lower is better.
+
+A subject's note has the `count` of such sessions, the latest time that one `started_at` and was
+`recorded_at`, and the `clean_run` of later sessions that resolves the alert.
+"""
 
 from collections.abc import Iterator
 
 from ...store import alert_checks
-from ...store.alert_checks import Breach, Series
+from ...store.alert_checks import Breach
 from ...store.results import Json
 from ...text import plural
 from ...times import DAY
-from .look import EXAMPLES, Finding, Look, Report, Subject, named
+from .rule import EXAMPLES, Facts, Finding, Report, Subject
 
 _CLEAN_RUN = 20  # This doubles whenever the alert comes back, so a steady trickle is one alert.
 
 
-def findings(look: Look, notes: Json) -> Iterator[Finding]:
-    floors = dict(look.settings.alert_below)
-    for series, arrivals in look.arrivals.items():
+def findings(facts: Facts, notes: Json) -> Iterator[Finding]:
+    floors = dict(facts.settings.alert_below)
+    for series, arrivals in facts.arrivals.items():
         if (floor := floors.get(series.key)) is None:
             continue
-        subject = Subject("below", series.agent_id, series.environment, series.key)
+        subject = Subject.of_series("below", series)
         note = notes.get(subject.note_name)
-        sign = -1 if series.key in look.settings.lower_is_better else 1
-        since = max(look.since, note["recorded_at"] + 1) if note else look.since
-        is_beyond = any(it.least < floor if sign > 0 else it.most > floor for it in arrivals)
-        if is_beyond and (found := alert_checks.breaches(look.tx, series, since, floor, sign)):
-            yield Finding(subject, _report(look, notes, series, found, floor, sign))
-        elif note and subject in look.opened:
+        is_ceiling = series.key in facts.settings.lower_is_better
+        since = max(facts.since, note["recorded_at"] + 1) if note else facts.since
+        is_beyond = any(it.most > floor if is_ceiling else it.least < floor for it in arrivals)
+        if is_beyond and (
+            found := alert_checks.breaches(facts.tx, series, since, floor, is_ceiling)
+        ):
+            limit = f"{'over' if is_ceiling else 'under'} {floor:g}"
+            yield Finding(subject, _report(facts, notes, subject, found, limit))
+        elif note and subject in facts.open_alerts:
             enough = note["clean_run"]
             clean = alert_checks.count_scored(
-                look.tx, series, note["recorded_at"] + 1, note["started_at"], enough
+                facts.tx, series, note["recorded_at"] + 1, note["started_at"], enough
             )
             if clean == enough:
                 yield Finding(subject, None)
-    for name in [it for it in notes if notes[it]["recorded_at"] < look.tx.now - DAY]:
+    for name in [it for it in notes if notes[it]["recorded_at"] < facts.tx.now - DAY]:
         del notes[name]
-    for subject in look.opened:
+    for subject in facts.open_alerts:
         if subject.kind == "below" and subject.note_name not in notes:
             yield Finding(subject, None)
 
 
-def _report(
-    look: Look, notes: Json, series: Series, found: list[Breach], floor: float, sign: int
-) -> Report:
-    subject = Subject("below", series.agent_id, series.environment, series.key)
-    alert = look.opened.get(subject)
+def _report(facts: Facts, notes: Json, subject: Subject, found: list[Breach], limit: str) -> Report:
+    alert = facts.open_alerts.get(subject)
     blank = {"clean_run": _CLEAN_RUN // 2, "started_at": 0, "count": 0}
     note = notes.setdefault(subject.note_name, blank)
     if alert is None:
@@ -51,10 +55,7 @@ def _report(
     note["started_at"] = max(note["started_at"], found[-1].started_at)
     note["recorded_at"] = max(it.completed_at for it in found)
     began_at = alert.began_at if alert else found[0].started_at
-    text = (
-        f"{named(series.agent_id)}'s `{named(series.key)}` was {'under' if sign > 0 else 'over'}"
-        f" {floor:g} in {plural(note['count'], 'session')}, first {look.when(began_at)},"
-        f" in {named(series.environment)}."
-    )
+    sessions = plural(note["count"], "session")
+    text = subject.headline(f"was {limit} in {sessions}, first {facts.when(began_at)}")
     examples = [it.session_id for it in reversed(found)] + (alert.sessions if alert else [])
     return Report(began_at, text, (), list(dict.fromkeys(examples))[:EXAMPLES])

@@ -10,36 +10,34 @@ from collections.abc import Iterator
 from ...analysis.silence import HISTORY, SHORTEST, SLOT, overdue_at
 from ...store import alert_checks
 from ...store.results import Json
-from .look import LONGEST, Finding, Look, Report, Subject, named
+from .rule import NEW_NORMAL_AFTER, Facts, Finding, Report, Subject
 
 
-def findings(look: Look, notes: Json) -> Iterator[Finding]:
-    for (agent_id, environment), last in look.agents.items():
+def findings(facts: Facts, notes: Json) -> Iterator[Finding]:
+    for (agent_id, environment), last in facts.agents.items():
         name = Subject("silence", agent_id, environment).note_name
-        if name in notes or last >= look.day_ago:
+        if name in notes or last >= facts.day_ago:
             notes[name] = {"last": max(last, notes[name]["last"] if name in notes else last)}
     for name, note in list(notes.items()):
         agent_id, environment, _ = json.loads(name)
         subject = Subject("silence", agent_id, environment)
-        if alert := look.opened.get(subject):
+        if alert := facts.open_alerts.get(subject):
             if note["last"] > alert.began_at:
                 yield Finding(subject, None)
-            elif alert.opened_at < look.tx.now - LONGEST:
+            elif alert.opened_at < facts.tx.now - NEW_NORMAL_AFTER:
                 del notes[name]
                 yield Finding(subject, None)
-        elif _is_overdue(look, agent_id, environment, note):
+        elif _is_overdue(facts, agent_id, environment, note):
             # The data cannot tell an outage from a holiday, so the text names no cause.
-            text = (
-                f"{named(agent_id)} has been quiet for longer than usual, in {named(environment)}."
-                f" It was last heard from {look.when(note['last'])}."
-            )
+            quiet = subject.headline("has been quiet for longer than usual")
+            text = f"{quiet} It was last heard from {facts.when(note['last'])}."
             yield Finding(subject, Report(note["last"], text))
-        elif note.get("overdue") is None and note["last"] < look.day_ago:
+        elif note.get("overdue") is None and note["last"] < facts.day_ago:
             del notes[name]
 
 
-def _is_overdue(look: Look, agent_id: str, environment: str, note: Json) -> bool:
-    tx, agent = look.tx, (look.org, agent_id, environment)
+def _is_overdue(facts: Facts, agent_id: str, environment: str, note: Json) -> bool:
+    tx, agent = facts.tx, (facts.org, agent_id, environment)
     if tx.now < note["last"] + SHORTEST:
         return False
     if "overdue" not in note:
@@ -52,4 +50,4 @@ def _is_overdue(look: Look, agent_id: str, environment: str, note: Json) -> bool
         return True
     note["last"] = heard
     del note["overdue"]
-    return _is_overdue(look, agent_id, environment, note)
+    return _is_overdue(facts, agent_id, environment, note)

@@ -1,6 +1,6 @@
 """What the rule for each kind of alert is given, and what it gives back.
 
-A rule is `findings(look, notes)`. It may change its notes, which are kept as JSON for next time.
+A rule is `findings(facts, notes)`. It may change its notes, which are kept as JSON for next time.
 """
 
 from collections.abc import Sequence
@@ -16,11 +16,11 @@ from ...text import shorten
 from ...times import DAY, from_micros
 
 EXAMPLES = 5
-LONGEST = 7 * DAY  # What lasts this long is the new normal.
+NEW_NORMAL_AFTER = 7 * DAY  # An alert that has been open this long resolves.
 
 
 class Subject(NamedTuple):
-    """At most one alert is open for each."""
+    """At most one alert is open for each subject."""
 
     kind: str
     agent_id: str | None = None
@@ -31,9 +31,18 @@ class Subject(NamedTuple):
     def of(cls, alert: Alert) -> "Subject":
         return cls(alert.kind, alert.agent_id, alert.environment, alert.key)
 
+    @classmethod
+    def of_series(cls, kind: str, series: Series) -> "Subject":
+        return cls(kind, series.agent_id, series.environment, series.key)
+
     @property
     def note_name(self) -> str:
         return dumps([self.agent_id, self.environment, self.key])
+
+    def headline(self, happened: str) -> str:
+        who = short_name(self.agent_id or "")
+        whose = who if self.key is None else f"{who}'s `{short_name(self.key)}`"
+        return f"{whose} {happened}, in {short_name(self.environment or '')}."
 
 
 class Report(NamedTuple):
@@ -50,8 +59,11 @@ class Finding(NamedTuple):
     report: Report | None
 
 
-class Look(NamedTuple):
-    """Results recorded from `since` on are new, though the last check may have seen a few."""
+class Facts(NamedTuple):
+    """Results recorded from `since` on are new, though the last check may have seen a few.
+
+    `agents` has the last start among the new results of each agent and environment.
+    """
 
     tx: Transaction
     org: str
@@ -59,8 +71,8 @@ class Look(NamedTuple):
     since: int
     agents: dict[tuple[str, str], int]
     arrivals: dict[Series, list[Arrival]]
-    opened: dict[Subject, Alert]
-    held: str | None
+    open_alerts: dict[Subject, Alert]
+    drain_held_by: str | None
 
     @property
     def day_ago(self) -> int:
@@ -71,5 +83,5 @@ class Look(NamedTuple):
         return from_micros(at).strftime(f"at %H:%M UTC{day}")
 
 
-def named(name: str) -> str:
+def short_name(name: str) -> str:
     return shorten(name, 100)
