@@ -1,27 +1,16 @@
-"""All that several people's labels say of a score, with the words that explain it."""
+"""All that several people's labels say of a score."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from ..text import plural
-from ..times import clock, format_time
+from ..times import format_time
 from .agreement import Agreement, agreement
 from .comparison import Run, count_failures
 from .pass_rate import MIN_LABELS, Estimate, estimate
 from .people import People, among_people, majority
 from .ranks import rank_correlation
-
-FITTED = "It is fitted to these labels, so expect less of it on new sessions."
-COMBINED = (
-    "A session's label is that of most people."
-    " A tie is left out of the agreement, and is half a pass in the pass rate."
-)
-HOW_TO_SAMPLE = (
-    "They come from Review, with no filter on outcomes and none narrower than this one,"
-    " or from labels --import with --random."
-)
 
 
 class Question(NamedTuple):
@@ -35,7 +24,7 @@ class Question(NamedTuple):
 
 
 class Vote(NamedTuple):
-    """`is_sampled` if its session was drawn at random from all that the sample covers."""
+    """`is_sampled` is set if its session was drawn at random from all that the sample covers."""
 
     session_id: str
     value: float
@@ -86,36 +75,6 @@ class Assessment:
     @property
     def labels_needed(self) -> int:
         return max(MIN_LABELS - self.sampled, 0)
-
-    def about_estimate(self) -> str:
-        """What it rests on, or what it lacks."""
-        if self.covered is None:
-            return (
-                f"It needs {plural(self.labels_needed, 'more random label')}:"
-                f" there are {self.sampled:,} from one span of time,"
-                f" among {plural(self.sessions, 'session')}."
-                f" {HOW_TO_SAMPLE}"
-            )
-        starts = self.covered.first_started_at, self.covered.last_started_at
-        first, last = (clock(it, seconds=False) for it in starts)
-        return (
-            f"From {self.covered.sessions:,} sessions, {self.sampled:,} of them labelled at random."
-            f" They started from {first} to {last} UTC."
-        )
-
-    def about_people(self) -> str:
-        if not self.people.shared:
-            return "No session has labels from two people."
-        return (
-            f"They gave the same label on {self.people.unanimous:,} of the"
-            f" {plural(self.people.shared, 'session')} that two or more labelled."
-        )
-
-    def why_no_agreement(self) -> str:
-        if self.tied == self.labelled:
-            return "The people are tied on every labelled session."
-        failures = f" Its scorer failed on {self.failed:,} of them." if self.failed else ""
-        return f"No session that is labelled pass or fail has this score.{failures}"
 
 
 def assess(question: Question, selection: Selection, run: Run, votes: Sequence[Vote]) -> Assessment:

@@ -2,15 +2,16 @@
 
 from dataclasses import asdict, fields
 
+from ..analysis import findings
 from ..analysis.agreement import THRESHOLD, Agreement, agreement, rule
-from ..analysis.assessment import COMBINED, FITTED, Assessment, Question
+from ..analysis.assessment import Assessment, Question
 from ..analysis.comparison import count_failures
 from ..analysis.label_files import decoded, read_labels
 from ..store import labels
 from ..store.evaluations import score_keys
 from ..store.reports.agreement import assess_stored
 from ..store.results import Json
-from ..text import format_score, listing, plural
+from ..text import format_score, listing
 from . import command, listings, saved_results, terminal
 from .command import Arguments, Failure, Parser, UsageError
 from .terminal import BOLD, DIM
@@ -137,24 +138,13 @@ def _stored_json(question: Question, found: Assessment) -> Json:
 def _print_assessment(question: Question, found: Assessment) -> None:
     if found.agreement:
         _print_agreement(question, found.agreement, found.failed)
-    elif found.needs_pass_mark:
-        terminal.say("The labels are numbers. For accuracy and a pass rate, give --pass-mark N.")
     else:
-        terminal.say(found.why_no_agreement())
+        terminal.say(findings.why_no_agreement(found, "--pass-mark N"))
     terminal.say()
-    if found.correlation is not None:
-        _print_figure("Spearman", f"{found.correlation:.3f}", "Between score and mean label.")
-    alpha = found.people.alpha
-    shown = "alpha undefined" if alpha is None else f"alpha {alpha:.3f}"
-    _print_figure("people", shown, found.about_people())
-    if found.needs_pass_mark:
-        return
-    if found.people.unanimous < found.people.shared:
-        _print_figure("tied", plural(found.tied, "session"), COMBINED)
-    shown = "unknown"
-    if it := found.estimate:
-        shown = f"{it.rate:.1%} (95% interval {it.low:.1%} to {it.high:.1%})"
-    _print_figure("pass rate", shown, found.about_estimate())
+    rate = None if found.needs_pass_mark else findings.pass_rate(found)
+    for it in filter(None, (findings.correlation(found), findings.people(found), rate)):
+        figure = it.figure or "undefined"
+        _print_figure(it.name, f"{figure} ({it.beside})" if it.beside else figure, *it.notes)
     for caution in found.cautions:
         _print_figure("caution", caution)
 
@@ -170,8 +160,8 @@ def _print_agreement(question: Question, found: Agreement, failed: int) -> None:
         shown = "undefined: the labels are all alike" if value is None else f"{value:.3f}"
         _print_figure(name, shown)
     if best := found.best_threshold:
-        figures = f"accuracy {best.accuracy:.3f}, kappa {best.kappa:.3f}"
-        _print_figure("best", f"{rule(key, best.threshold, turned)}: {figures}", FITTED)
+        shown = f"{rule(key, best.threshold, turned)}: {findings.figures_of(best)}"
+        _print_figure("best", shown, findings.FITTED)
     tp, fp, fn, tn = (f"{count:,}" for count in found.confusion.values())
     terminal.say()
     matrix = [["scored pass", tp, fp], ["scored fail", fn, tn]]
@@ -185,7 +175,7 @@ def _print_agreement(question: Question, found: Agreement, failed: int) -> None:
         terminal.table(["disagrees", "score", "label"], rows, right=[1])
 
 
-def _print_figure(name: str, shown: str, note: str = "") -> None:
+def _print_figure(name: str, shown: str, *notes: str) -> None:
     terminal.say(f"{name:<10}{shown}")
-    if note:
+    for note in notes:
         terminal.say((f"{'':<10}{note}", DIM))

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from ...analysis import findings
 from ...analysis.agreement import THRESHOLD, Agreement, rule
-from ...analysis.assessment import COMBINED, FITTED, Assessment, Question
+from ...analysis.assessment import Assessment, Question
 from ...store import labels
 from ...store.evaluations import score_keys
 from ...store.reports.agreement import assess_stored
@@ -69,21 +70,24 @@ def _no_labels(context: Context) -> Markup:
 
 
 def _review(context: Context, name: str | None = None) -> Markup:
-    """It keeps the filters under which labels are a random sample."""
+    """The link keeps the filters under which labels are a random sample."""
     kept = {it: context.query.all(it) for it in ("since", "from", "to", "agent", "env", "meta")}
     return h.a("Review", href=url("/review", **kept, name=name))
 
 
 def _report(context: Context, question: Question, found: Assessment) -> list[Any]:
-    if found.needs_pass_mark:
-        advice = "The labels are numbers. For accuracy and a pass rate, give a pass mark above."
-        return [h.p(advice, class_="notice"), _grid(_correlation(found), _people(found))]
+    rate = None
+    if not found.needs_pass_mark:
+        more = not found.estimate and ("Open ", _review(context, question.label), ".")
+        rate = _finding_card(findings.pass_rate(found), more)
+    others = filter(None, (findings.people(found), findings.correlation(found)))
     overall = (
         [h.p(f"About the pass rate: {it}", class_="notice") for it in found.cautions],
-        _grid(_pass_rate(context, question, found), _people(found), _correlation(found)),
+        _grid(rate, *map(_finding_card, others)),
     )
     if not (agreed := found.agreement):
-        return [h.p(found.why_no_agreement(), class_="notice"), overall]
+        why = findings.why_no_agreement(found, "a pass mark above")
+        return [h.p(why, class_="notice"), overall]
     return [
         overall,
         _tiles(question, agreed, found.failed),
@@ -105,32 +109,9 @@ def _figure_card(title: str, figure: Any, beside: Any, *notes: Any) -> Markup:
     return parts.card(title, headline, (h.p(it, class_="faint") for it in notes if it))
 
 
-def _pass_rate(context: Context, question: Question, found: Assessment) -> Markup:
-    title, note = "True pass rate", found.about_estimate()
-    if not (it := found.estimate):
-        more = "Open ", _review(context, question.label), "."
-        return _figure_card(title, "Unknown", None, note, more)
-    interval = f"95% interval {it.low:.1%} to {it.high:.1%}"
-    how = "The labels correct the score's bias, and the scores narrow the interval."
-    return _figure_card(title, f"{it.rate:.1%}", interval, note, how)
-
-
-def _people(found: Assessment) -> Markup:
-    split = found.people.unanimous < found.people.shared and not found.needs_pass_mark
-    return _figure_card(
-        "People with each other",
-        _shown(found.people.alpha),
-        "Krippendorff's alpha",
-        found.about_people(),
-        split and f"They are tied on {plural(found.tied, 'session')}. {COMBINED}",
-    )
-
-
-def _correlation(found: Assessment) -> Markup | None:
-    if found.correlation is None:
-        return None
-    note = "Between a session's score and the mean of the numbers that people gave it."
-    return _figure_card("Rank correlation", _shown(found.correlation), "Spearman's", note)
+def _finding_card(it: findings.Finding, *more: Any) -> Markup:
+    figure = it.figure.capitalize() if it.figure else _UNDEFINED
+    return _figure_card(it.title, figure, it.beside, *it.notes, *more)
 
 
 def _tiles(question: Question, found: Agreement, failed: int) -> Markup:
@@ -158,8 +139,8 @@ def _best(context: Context, question: Question, found: Agreement) -> Markup:
     return _figure_card(
         "Best threshold",
         rule("", best.threshold, question.lower_is_better).strip(),
-        f"accuracy {best.accuracy:.3f}, kappa {best.kappa:.3f}",
-        (FITTED, best.threshold != question.threshold and (" ", h.a("Try it", href=link))),
+        findings.figures_of(best),
+        (findings.FITTED, best.threshold != question.threshold and (" ", h.a("Try it", href=link))),
     )
 
 
