@@ -151,7 +151,7 @@ def _disagreements(context: Context, found: Agreement) -> Markup:
         [
             parts.session_link(it.session_id),
             parts.score_text(it.score),
-            h.span("pass", class_="badge good") if it.label else h.span("fail", class_="badge bad"),
+            parts.badge(labels.spelled(it.label)),
         ]
         for it in found.disagreements[end - _PAGE_SIZE : end]
     ]

@@ -44,10 +44,7 @@ def page(context: Context) -> Response:
 
 def _card(alert: Alert) -> Markup:
     headline, *quotes = alert.text.split("\n")
-    is_open = alert.resolved_at is None
-    state = h.span(
-        "open" if is_open else "resolved", class_=f"badge {'bad' if is_open else 'good'}"
-    )
+    state = parts.badge("open" if alert.resolved_at is None else "resolved")
     facts: list[Any] = [alert.kind, alert.agent_id, alert.environment]
     facts += [("began ", _moment(alert.began_at)), ("opened ", _moment(alert.opened_at))]
     if alert.resolved_at is not None:
@@ -58,7 +55,7 @@ def _card(alert: Alert) -> Markup:
     )
     return h.section(
         h.div(h.h2(_prose(headline)), state, class_="heading"),
-        h.ul((h.li(it) for it in facts if it), class_="facts"),
+        parts.facts(*facts),
         (h.p(_prose(line)) for line in quotes),
         causes,
         alert.sessions and h.div(h.h3("Example sessions"), _examples(alert.sessions)),

@@ -64,7 +64,7 @@ def _result(context: Context, links: Mapping[int, str], result: Json) -> Iterato
     yield result["summary"] and _reason(result["summary"], links, "prose")
     for key, cause in (result["errors"] or {}).items():
         yield h.div(
-            h.div(h.b(key), h.span("failed", class_="badge bad"), class_="heading"),
+            h.div(h.b(key), parts.badge("failed"), class_="heading"),
             h.p(cause, class_="prose faint"),
             class_="verdict",
         )
@@ -75,12 +75,11 @@ def _result(context: Context, links: Mapping[int, str], result: Json) -> Iterato
             key in reasoning and _reason(reasoning[key], links, "prose faint"),
             class_="verdict",
         )
-    facts = (
+    yield parts.facts(
         join(parts.moment(result["completed_at"], seconds=True), " UTC"),
         result["evaluator_version"] and f"version {result['evaluator_version']}",
         plural(result["attempt_count"], "attempt"),
     )
-    yield h.ul((h.li(fact) for fact in facts if fact), class_="facts")
 
 
 def _citations(reason: str) -> Iterator[re.Match[str]]:
@@ -91,7 +90,7 @@ def _citations(reason: str) -> Iterator[re.Match[str]]:
 
 
 def _links(tx: Transaction, session: Snapshot, results: list[Json]) -> dict[int, str]:
-    """The address of each of this session's events that the results cite."""
+    """Find the address of each of this session's events that the results cite."""
     texts = (text for it in results for text in (it["summary"], *(it["reasoning"] or {}).values()))
     cited = {int(match[1]) for text in texts if text for match in _citations(text)}
     return {

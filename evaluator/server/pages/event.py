@@ -37,7 +37,7 @@ def _show(
     raw = url("/session/event", id=session_id, event=number, format="json")
     facts = (h.a("See it in the trace", href=back), parts.moment(format_time(record.ts), True))
     heading = h.div(
-        h.div(h.h1(f"{record.type} #{number}"), h.ul(map(h.li, facts), class_="facts")),
+        h.div(h.h1(f"{record.type} #{number}"), parts.facts(*facts)),
         h.a("JSON", href=raw, class_="button"),
         class_="heading",
     )

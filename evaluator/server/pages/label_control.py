@@ -4,6 +4,7 @@ from ...db import Transaction
 from ...store import labels, sessions
 from ...store.results import Json
 from ...store.sessions import Snapshot
+from ...text import finite_number
 from ...web.messages import HttpError, Response
 from ..context import Context
 from . import layout, parts
@@ -27,7 +28,9 @@ def label_control(context: Context, tx: Transaction, session: Snapshot) -> Marku
 def give(context: Context) -> Response:
     form, session_id = context.form, context.query.one("id")
     verdict = form.choice("verdict", "number", "pass", "fail")
-    value = _number(form.one("number")) if verdict == "number" else verdict == "pass"
+    value = finite_number(form.one("number")) if verdict == "number" else verdict == "pass"
+    if value is None:
+        raise HttpError(400, "type a number, or press Pass or Fail")
     note = form.one("note")
     with context.db.write() as tx:
         key = sessions.find(tx, context.org, session_id).key
@@ -43,32 +46,23 @@ def remove(context: Context) -> Response:
     return _back(session_id)
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise HttpError(400, "type a number, or press Pass or Fail") from None
-
-
 def _back(session_id: str) -> Response:
     return layout.redirect(url("/session", id=session_id) + "#labels")
 
 
 def _label(context: Context, label: Json, may_add: bool) -> Markup:
-    value = label["value"]
-    tone = "good" if value is True else "bad" if value is False else ""
     removal = url("/session/labels/remove", id=label["session_id"], name=label["name"])
     facts = (label["author"], parts.moment(label["given_at"]), label["is_random"] and "random")
     is_mine = may_add and label["author"] == context.caller.name
     return h.div(
         h.div(
             h.b(label["name"]),
-            h.span(labels.spelled(value), class_=f"badge {tone}".strip()),
+            parts.badge(labels.spelled(label["value"])),
             class_="heading",
         ),
         label["note"] and h.p(label["note"], class_="prose"),
         h.div(
-            h.ul((h.li(it) for it in facts if it), class_="facts"),
+            parts.facts(*facts),
             is_mine and layout.post_button(context, "Remove", removal, class_="quiet"),
             class_="heading",
         ),

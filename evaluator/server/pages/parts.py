@@ -14,6 +14,11 @@ from ..context import Context
 from .markup import Markup, h, url
 
 MISSING = h.span("\N{EN DASH}", class_="faint", title="None recorded")
+_TONES = {
+    **dict.fromkeys(("healthy", "done", "pass", "resolved"), "good"),
+    **dict.fromkeys(("timeout", "retry", "held"), "warn"),
+    **dict.fromkeys(("failing", "failed", "error", "fail", "open"), "bad"),
+}
 
 
 def session_link(session_id: str) -> Markup:
@@ -28,17 +33,13 @@ def short_names(names: Iterable[str], limit: int) -> dict[str, str]:
     return {name: it if uses[it] == 1 else name for name, it in short.items()}
 
 
-def badge(status: str) -> Markup:
-    kind = {
-        "healthy": "good",
-        "failing": "bad",
-        "done": "good",
-        "error": "bad",
-        "timeout": "warn",
-        "retry": "warn",
-        "held": "warn",
-    }
-    return h.span(status, class_=f"badge {kind.get(status, '')}".strip())
+def badge(state: str) -> Markup:
+    return h.span(state, class_=f"badge {_TONES.get(state, '')}".strip())
+
+
+def facts(*items: Any, id: str | None = None) -> Markup:
+    """A line of short facts, from which the empty ones are left out."""
+    return h.ul((h.li(it) for it in items if it), class_="facts", id=id)
 
 
 def moment(timestamp: str, seconds: bool = False) -> Markup:
@@ -57,7 +58,7 @@ def compact(value: float) -> str:
 
 
 def dollars(value: float) -> str:
-    """Cents, or three significant digits under a dollar, and never an exponent."""
+    """Show cents, or three significant digits under a dollar, and never an exponent."""
     digits = 2 - math.floor(math.log10(value)) if 1e-12 < value < 1 else 2
     whole, _, fraction = f"{value:,.{digits}f}".partition(".")
     return f"${whole}.{fraction.rstrip('0'):0<2}"
@@ -68,7 +69,7 @@ def score_text(value: float | None) -> Any:
 
 
 def shown_alike(bound: float, direction: int) -> float:
-    """The furthest score below (-1) or above (1) that shows as `bound`, if any shows so."""
+    """Find the furthest score below (-1) or above (1) that shows as `bound`, if any shows so."""
     shown = format_score(bound)
     if float(shown.replace(",", "")) != bound:
         return bound
@@ -80,7 +81,7 @@ def shown_alike(bound: float, direction: int) -> float:
 
 
 def bar(value: float, low: float = 0, high: float = 1, *, lower_is_better: bool = False) -> Markup:
-    """From zero to `value`, on a scale that holds it. Only 0..1 is coloured as a grade."""
+    """Draw from zero to `value`, on a scale that holds it. Only 0..1 is coloured as a grade."""
     low, high = min(low, value, 0), max(high, value)
     zero, end = ((at / 2 - low / 2) / (high / 2 - low / 2) * 100 for at in (0, value))
     merit = 1 - value if lower_is_better else value
@@ -112,7 +113,7 @@ def card(title: Any, *content: Any, aside: Any = None) -> Markup:
 
 
 def tiles(*figures: tuple[str, Any, Any]) -> Markup:
-    """Each is a label, a figure and a note."""
+    """Each tile is a label, a figure and a note."""
     items = (
         h.div(h.dt(label), h.dd(figure), h.dd(note, class_="note"))
         for label, figure, note in figures
@@ -142,7 +143,7 @@ def no_sessions(context: Context) -> Markup:
 
 
 def first_step(context: Context) -> Markup | None:
-    """How to get sessions in, if the organization has none."""
+    """Say how to get sessions in, if the organization has none."""
     with context.db.read() as tx:
         return None if has_sessions(tx, context.org) else no_sessions(context)
 

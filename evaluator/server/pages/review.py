@@ -19,8 +19,8 @@ from .markup import Markup, h, join
 from .session import trace
 
 _OPINIONS = {"first": "Not yet labelled", "second": "Second opinion"}
-_ANSWERS = {"pass": "good", "fail": "bad", "skip": ""}
-_MAX_NOTE = 1500  # So that a note in any script fits in a form.
+_ANSWERS = {"pass": "good", "fail": "bad", "skip": "plain"}  # Each has its button's style.
+_MAX_NOTE = 1500  # A note of this length fits in a form, in any script.
 _MAX_SCORES = 12
 
 
@@ -134,7 +134,7 @@ def _counts(review: Review, progress: Progress, turn: Turn | None) -> Markup:
     if review.wanted.text:
         remaining = "0" if not turn else "many" if left > MAX_COUNTED else f"at most {left:,}"
     facts = (f"{done:,} done", skipped > 0 and f"{skipped:,} skipped", f"{remaining} left")
-    return h.ul((h.li(it) for it in facts if it), class_="facts", id="progress")
+    return parts.facts(*facts, id="progress")
 
 
 def _turn(context: Context, tx: Transaction, review: Review, turn: Turn, back: Any) -> Markup:
@@ -160,7 +160,7 @@ def _turn(context: Context, tx: Transaction, review: Review, turn: Turn, back: A
             h.kbd(it[0].upper()),
             name="answer",
             value=it,
-            class_=tone or "plain",
+            class_=tone,
             aria_keyshortcuts=it[0],
         )
         for it, tone in _ANSWERS.items()
@@ -187,8 +187,8 @@ def _last(context: Context, tx: Transaction, turn: Turn | None) -> Markup | None
     return h.div(
         h.span("Last", class_="faint"),
         parts.session_link(turn.session_id) if may_see else shorten(turn.session_id, 60),
-        h.span(turn.answer, class_=f"badge {_ANSWERS[turn.answer]}"),
-        may_see and h.ul(map(h.li, _scores(tx, turn)), class_="facts"),
+        parts.badge(turn.answer),
+        may_see and parts.facts(*_scores(tx, turn)),
         id="last",
         role="status",
     )

@@ -53,7 +53,7 @@ def page(context: Context) -> Response:
 
 
 def trace(context: Context, tx: Transaction, session: Snapshot) -> Markup:
-    """What happened in the session, with nothing about scores. Any page may show it."""
+    """Show what happened in the session, with nothing about scores. Any page may show it."""
     shown = trace_view(context, tx, session, WITHOUT_SCORES)
     return h.div(_facts(context, tx, session), shown, class_="trace")
 
@@ -94,7 +94,7 @@ def _facts(context: Context, tx: Transaction, session: Snapshot) -> Markup:
         if ended_at is None
         else ended_at > started_at and format_span(ended_at - started_at)
     )
-    facts = (
+    return parts.facts(
         h.a(agent_id, href=url("/", agent=agent_id)),
         h.a(environment, href=url("/", env=environment)),
         join(parts.moment(format_time(started_at), seconds=True), " UTC"),
@@ -102,7 +102,6 @@ def _facts(context: Context, tx: Transaction, session: Snapshot) -> Markup:
         plural(session.event_count, "event"),
         *(_spent(context, tx, session) if context.caller.can_read_events else ()),
     )
-    return h.ul((h.li(it) for it in facts if it), class_="facts")
 
 
 def _spent(context: Context, tx: Transaction, session: Snapshot) -> Iterator[Any]:
@@ -129,7 +128,7 @@ def _spent(context: Context, tx: Transaction, session: Snapshot) -> Iterator[Any
 
 
 def _metadata(tx: Transaction, session: Snapshot) -> Markup | None:
-    """What can be filtered by. The first step of the trace has all of it."""
+    """Show the metadata that can be filtered by. The first step of the trace has all of it."""
     fields = metadata.of_sessions(tx, [session.key])[session.key]
     listed = (
         (h.dt(name), h.dd(it.strip() and h.a(it, href=url("/", meta=f"{name}={it}"), dir="auto")))
