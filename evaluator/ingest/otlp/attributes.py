@@ -4,7 +4,6 @@ from typing import Any
 
 from ...jsontext import decode, storable_json
 from ...trace.spans import Attributes, Span
-from .checks import MAX_NESTING
 from .conventions import MODEL, NAMES, OTHER, Names
 
 # What instrumentations write in place of content that they were told not to capture.
@@ -71,36 +70,3 @@ def parsed(value: Any) -> Any:
     except ValueError:
         return value
     return inner if end == len(text) else value
-
-
-def unflattened(fields: Attributes, name: str) -> list[Any]:
-    """The list whose items are spelled out as `name.0.role`, `name.0.content` and so on."""
-    prefix = name + "."
-    tree: Attributes = {}
-    for key, value in fields.items():
-        if key.startswith(prefix):
-            *path, last = key[len(prefix) :].split(".", MAX_NESTING)
-            branch = tree
-            for part in path:
-                if part not in branch or type(branch[part]) is not _Branch:
-                    branch[part] = _Branch()
-                branch = branch[part]
-            branch[last] = None if value in WITHHELD else value
-    return _listed(tree)
-
-
-class _Branch(dict[str, Any]):
-    """A level of flattened names, as opposed to an attribute's own value."""
-
-
-def _listed(branch: Attributes) -> list[Any]:
-    numbers = sorted(filter(str.isdecimal, branch), key=lambda number: (len(number), number))
-    return [_plain(branch[number]) for number in numbers]
-
-
-def _plain(value: Any) -> Any:
-    if type(value) is not _Branch:
-        return value
-    if all(map(str.isdecimal, value)):
-        return _listed(value)
-    return {key: _plain(inner) for key, inner in value.items()}

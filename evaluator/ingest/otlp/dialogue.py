@@ -145,7 +145,10 @@ class Dialogue:
 
 def _any(node: Node, read: Callable[[Node], T]) -> T | None:
     """What the first of a call's spans has to tell."""
-    return next(filter(None, map(read, (node, *node.twins))), None)
+    for each in (node, *node.twins):
+        if found := read(each):
+            return found
+    return None
 
 
 def _identity(node: Node) -> Payload:

@@ -1,43 +1,50 @@
 """What a model's span holds, as values for the message reader."""
 
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from ...trace.messages import Turn, is_message, read_content, read_message
 from ...trace.model_calls import TOKEN_KINDS
 from ...trace.payloads import is_amount
 from ...trace.spans import Attributes
 from ...trace.turns import joined
-from .attributes import first, label, parsed, unflattened
+from .attributes import first, label, parsed
 from .checks import DROPPED
 from .conventions import NAMES, Names
+from .flattened import flat_items, unflattened
 from .tree import Node
 
-_EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
-MESSAGE_EVENTS = frozenset({*_EVENT_ROLES, "gen_ai.choice"})
+_PROMPT_EVENTS = {f"gen_ai.{it}.message": it for it in ("system", "user", "assistant", "tool")}
+_REPLY_EVENTS = {"gen_ai.choice": "assistant"}
+MESSAGE_EVENTS = frozenset(_PROMPT_EVENTS | _REPLY_EVENTS)
 _SMOLAGENTS_ROLES = {"tool-call": "assistant", "tool-response": "tool"}
 _BLOCK_KEYS = frozenset({"type", "text", "toolUse", "toolResult", "reasoningContent", "image"})
 _opens_as_json = re.compile(r'\s*(?:\[\s*)?\{\s*"').match
 
 
-def prompt_of(node: Node) -> list[Any] | None:
-    """The messages that were sent, still unread. None if they were not captured."""
-    value = _held(node.fields, NAMES.prompt) or [
-        _event_message(fields, _EVENT_ROLES[name])
-        for _, name, fields in node.span.events
-        if name in _EVENT_ROLES
-    ]
+class Messages(NamedTuple):
+    """Messages as a span spells them. Most are history, so each is respelled only to be read."""
+
+    spelled: list[Any]
+    respell: Callable[[Any], Any] = lambda message: message
+
+    def read(self, message: Any, role: str = "user") -> list[Turn]:
+        return read_message(self.respell(message), role)
+
+
+def prompt_of(node: Node) -> Messages | None:
+    """The messages that were sent. None if they were not captured."""
+    value = _held(node.fields, NAMES.prompt) or _in_events(node, _PROMPT_EVENTS)
     if not value or DROPPED in node.fields:  # An SDK keeps only so many flattened attributes.
         value = parsed(first(node.fields, NAMES.input)) or value
-    if isinstance(value, dict):  # The whole request.
+    if isinstance(value, dict):  # This is the whole request.
         value = first(value, ("messages", "contents", "input", "prompt")) or value
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):
-        value = value[0]  # LangChain's batch of one.
-    if not value:
-        return None
+        value = value[0]  # LangChain sends a batch of one.
     if isinstance(value, str) and _opens_as_json(value):
-        return [{"type": "JSON that is cut short or nested too deeply"}]
-    return value if isinstance(value, list) else [value]
+        value = {"type": "JSON that is cut short or nested too deeply"}
+    return _listed(value) if value else None
 
 
 def system_of(node: Node) -> Turn | None:
@@ -48,21 +55,14 @@ def system_of(node: Node) -> Turn | None:
 def reply_of(node: Node) -> Turn | None:
     """All that the model said, as one turn. None if it was not captured."""
     fields = node.fields
-    value = _held(fields, NAMES.reply) or [
-        _event_message(choice, "assistant")
-        for _, name, choice in node.span.events
-        if name == "gen_ai.choice"
-    ]
-    text, calls = first(fields, NAMES.reply_text), first(fields, NAMES.reply_calls)
-    if not value and (text or calls):
-        thinking = first(fields, NAMES.reply_thinking)
-        value = {"content": text, "tool_calls": parsed(calls), "reasoning": thinking}
+    value = _held(fields, NAMES.reply) or _in_events(node, _REPLY_EVENTS) or _in_pieces(fields)
     if not (value := value or parsed(first(fields, NAMES.output))):
         return None
     if isinstance(value, str) and _opens_as_json(value):
         return Turn("assistant", unread=["a reply whose JSON is cut short or nested too deeply"])
-    messages = value if isinstance(value, list) else [value]
-    return joined("assistant", [turn for it in messages for turn in read_message(it, "assistant")])
+    reply = _listed(value)
+    turns = [turn for message in reply.spelled for turn in reply.read(message, "assistant")]
+    return joined("assistant", turns)
 
 
 def tokens_of(node: Node) -> dict[str, int]:
@@ -86,18 +86,40 @@ def _count(value: Any) -> int | None:
     return int(value) if is_amount(value) else None
 
 
+def _listed(value: Any) -> Messages:
+    if isinstance(value, Messages):
+        return value
+    return Messages(value if isinstance(value, list) else [value])
+
+
 def _held(fields: Attributes, names: Names) -> Any:
+    """The value under one of these names, or else the messages that are flattened under one."""
     if (value := first(fields, names)) is not None:
         return parsed(value)
     every_name = " ".join(fields)  # One search of this spares most spans a walk for each name.
     for name in names:
-        if name in every_name and (messages := unflattened(fields, name)):
-            return [_flat_message(message) for message in messages]
+        if name in every_name and (items := flat_items(fields, name)):
+            return Messages(items, _flat_message)
     return None
 
 
-def _flat_message(value: Any) -> Any:
+def _in_events(node: Node, roles: dict[str, str]) -> Messages | None:
+    found = [(roles[name], fields) for _, name, fields in node.span.events if name in roles]
+    return Messages(found, lambda it: _event_message(*it)) if found else None
+
+
+def _in_pieces(fields: Attributes) -> Attributes | None:
+    """Vercel's SDK has an attribute for each part of a reply."""
+    text, calls = first(fields, NAMES.reply_text), first(fields, NAMES.reply_calls)
+    if not (text or calls):
+        return None
+    thinking = first(fields, NAMES.reply_thinking)
+    return {"content": text, "tool_calls": parsed(calls), "reasoning": thinking}
+
+
+def _flat_message(item: Attributes) -> Any:
     """OpenInference wraps each message, part and call in an object that names its kind."""
+    value = unflattened(item)
     message = _inner(value, "message")
     if not isinstance(message, dict):
         return message
@@ -128,7 +150,7 @@ def _inner(value: Any, wrapper: str) -> Any:
     return value.get(wrapper, value) if isinstance(value, dict) else value
 
 
-def _event_message(fields: Attributes, role: str) -> Any:
+def _event_message(role: str, fields: Attributes) -> Any:
     content = first(fields, ("content", "message"))
     if isinstance(whole := parsed(content), dict) and (is_message(whole) or "tool_calls" in whole):
         return whole
