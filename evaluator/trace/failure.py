@@ -6,9 +6,10 @@ from typing import Any
 
 from .payloads import Payload, as_text, outcome_of, string
 
-FAILURES = frozenset({"error", "failed", "timeout", "rejected"})
+FAILURES = frozenset({"error", "failed", "failure", "crashed", "timeout", "rejected"})
 INTERRUPTIONS = frozenset({"paused", "cancelled", "canceled", "interrupted", "aborted"})
 
+_STATUS_FLAGS = {"error": True, "failed": True, "success": False}
 _ERROR_TEXT = re.compile(
     r"\s*(?:Error:|Tool error:|Traceback \(most recent call last\)|<tool_use_error>"
     r"|An error occurred while (?:running the tool|parsing tool arguments)"
@@ -39,7 +40,7 @@ def flag_of(fields: Payload) -> bool | None:
     if isinstance(flag, bool):
         return flag
     status = fields.get("status")
-    return True if status in ("error", "failed") else False if status == "success" else None
+    return _STATUS_FLAGS.get(status.lower()) if isinstance(status, str) else None
 
 
 def failure_of(output: Any, flag: bool | None = None) -> str | None:
@@ -67,7 +68,10 @@ def _object_in(text: str) -> Any:
 def _is_error_report(report: Payload) -> bool:
     if report.get("isError", report.get("is_error")) is True or report.get("success") is False:
         return True
-    return bool(report.get("error") or report.get("error_code")) and report.keys() <= _ERROR_KEYS
+    if not report.keys() <= _ERROR_KEYS:
+        return False
+    explained = report.get("status") == "error" and len(report) > 1  # Alone, it may be a job's.
+    return explained or any(map(report.get, ("error", "error_code", "error_message")))
 
 
 def _message(report: Payload) -> str:

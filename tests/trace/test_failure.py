@@ -10,6 +10,8 @@ REPORTS = [
     {"error": "locked"},
     {"error": {"code": 423, "message": "locked"}},
     {"error": "locked", "code": 423, "message": "try later"},
+    {"status": "error", "error_message": "locked"},
+    {"status": "error", "message": "locked"},
 ]
 
 
@@ -21,6 +23,7 @@ REPORTS = [
         {"is_error": True, "output": "locked"},
         {"isError": True, "output": "locked"},
         {"status": "error", "output": "locked"},
+        {"status": "ERROR", "output": "locked"},
         {"output": "Error: locked"},
         {"output": " Tool error: locked"},
         {"output": "Traceback (most recent call last):\nOSError: locked"},
@@ -44,6 +47,8 @@ def test_a_failure_gives_its_cause(fields):
         {"output": {"id": 7, "error": "disk full", "host": "a"}},
         {"output": {"error": None, "code": 0}},
         {"output": {"success": True}},
+        {"output": {"status": "error"}},
+        {"output": {"status": "error", "job": 7}},
         {"output": '{"error": cut'},
         {"output": [{"error": "a row"}]},
     ],
