@@ -11,6 +11,7 @@ from .payloads import Payload, as_text
 
 Said = tuple[AgentEvent, str, Turn]  # A turn, with the event that first held it and its agent.
 _STRUCTURES = (list, dict)
+_SILENCE = Turn("assistant")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,10 @@ class Message:
     text: str
     agent_id: str
     event: AgentEvent
+
+
+def has_parts(response: Payload) -> bool:
+    return isinstance(response.get("content"), _STRUCTURES) or bool(response.get("tool_calls"))
 
 
 def each_message(events: Iterable[AgentEvent], root: str) -> Iterator[Message]:
@@ -47,7 +52,7 @@ def with_parts(events: Iterable[AgentEvent]) -> list[AgentEvent]:
     for event in events:
         kind, payload = event.event_type, event.payload
         if kind == "model_response":
-            if isinstance(payload.get("content"), _STRUCTURES) or payload.get("tool_calls"):
+            if has_parts(payload):
                 found.append(event)
         elif kind == "model_request" and (
             isinstance(payload.get("system"), _STRUCTURES) or not are_plain(_sent(payload))
@@ -69,12 +74,13 @@ def each_turn(events: Iterable[AgentEvent], root: str) -> Iterator[Said]:
 class _Speaker:
     """What one agent's earlier events have said already."""
 
-    __slots__ = ("_has_asked", "_instructions", "_made_calls", "_person_said", "_unanswered")
+    __slots__ = ("_instructions", "_is_answered", "_last_reply", "_last_sent", "_person_said")
 
     def __init__(self) -> None:
-        self._has_asked = self._made_calls = False
         self._instructions: set[str] = set()
-        self._unanswered: list[Any] = []
+        self._last_sent: list[Any] | None = None
+        self._is_answered = False
+        self._last_reply = _SILENCE
         self._person_said: str | None = None
 
     def request(self, payload: Payload) -> Iterator[Turn]:
@@ -89,7 +95,7 @@ class _Speaker:
                 self._instructions.add(turn.text)
             if not (turn.role == "user" and turn.text == self._person_said):
                 yield turn
-        self._has_asked, self._unanswered, self._person_said = True, sent, None
+        self._last_sent, self._is_answered, self._person_said = sent, False, None
 
     def response(self, payload: Payload) -> Iterator[Turn]:
         turn = read_content(payload.get("content"), "assistant")
@@ -98,7 +104,7 @@ class _Speaker:
                 turn.calls = turn.calls or beside.calls
                 turn.unread += beside.unread
         if not payload.get("error"):
-            self._unanswered, self._made_calls = [], bool(turn.calls)
+            self._is_answered, self._last_reply = True, turn
         yield turn
 
     def question(self, payload: Payload) -> Iterator[Turn]:
@@ -109,27 +115,32 @@ class _Speaker:
         yield read_content(self._person_said, "user")
 
     def _news(self, sent: list[Any]) -> list[Turn]:
-        """The turns since the model last spoke, or all of them in an agent's first request."""
-        known = len(self._unanswered)
-        if not self._has_asked or (known and sent[:known] == self._unanswered):
-            return [turn for message in sent[known:] for turn in read_message(message, "user")]
+        """All the turns of an agent's first request, and after that only the ones that it adds."""
+        known = self._last_sent
+        if known is None or (known and not self._is_answered and sent[: len(known)] == known):
+            added = sent[len(known or ()) :]
+            return [turn for message in added for turn in read_message(message, "user")]
+        # Some emitters log a response's calls only in the history of the next request.
+        calls_are_news = not self._last_reply.calls and sent != known
         news: list[Turn] = []
         reached_reply = False
         for turn in (
             it for message in reversed(sent) for it in read_message(message, "user")[::-1]
         ):
             if turn.role == "assistant":
-                reached_reply = True
-                # Some emitters log a response's calls only in the history of the next request.
-                if (turn.calls and not self._made_calls) or turn.answers or turn.unread:
-                    news.append(
-                        replace(turn, text="", calls=[] if self._made_calls else turn.calls)
-                    )
+                reached_reply = reached_reply or bool(news) or not self._is_prefill(turn)
+                calls = turn.calls if calls_are_news else []
+                if calls or turn.answers or turn.unread:
+                    news.append(replace(turn, text="", calls=calls))
             elif reached_reply:
                 break
             else:
                 news.append(turn)
         return news[::-1]
+
+    def _is_prefill(self, last: Turn) -> bool:
+        """A request may end with the first words of the reply that it asks for."""
+        return not last.calls and self._last_reply.text not in last.text
 
 
 def _sent(request: Payload) -> list[Any]:

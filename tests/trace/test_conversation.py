@@ -45,9 +45,15 @@ def test_scorers_that_could_be_wrong_give_no_score_on_what_was_not_understood(od
     assert "not understood" in reply.summary and "teleport" in reply.summary
 
 
-def test_an_exception_is_never_the_final_answer():
-    assert session(start(), end("failed", summary="KeyError")).final_answer is None
-    assert session(start(), end(summary="Sent.")).final_answer == "Sent."
+def test_a_request_that_starts_its_reply_keeps_the_users_message():
+    def said(*texts):
+        roles = ("user", "assistant") * len(texts)
+        return [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
+
+    view = session(ask("a"), answer("A"), event("model_request", messages=said("a", "A", "b", "{")))
+    assert [it.text for it in view.conversation] == ["a", "A", "b"]
+    resumed = session(ask("a"), answer("A"), event("model_request", messages=said("a", "A")))
+    assert [it.text for it in resumed.conversation] == ["a", "A"]
 
 
 ODD = {"type": "teleport"}
