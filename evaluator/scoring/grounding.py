@@ -79,7 +79,7 @@ def _sources(session: Session) -> Iterator[tuple[int, str, set[tuple[str, ...]]]
     for index, event in enumerate(session.events):
         if event.event_type == "model_request":  # A tool's description may list the ids it takes.
             yield index, "\n".join(_scalars(event.payload.get("tools"), keys=True)), set()
-    for call in session.tool_calls:
+    for call in session.evident_calls:
         if call.result is not None:
             # "No such order: X" does not make X any less invented.
             echoed = set(map(_key, _identifiers(call.input))) if call.error else set()

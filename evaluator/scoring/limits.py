@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable
 
-from ..trace.calls import ToolCall, cite
+from ..trace.calls import ToolCall, cite, unlogged_calls
 from .scorecard import Score, Scorer
 from .selection import Names, name_list
-from .session import Session
+from .session import Session, require_names
 
 
 def tool_policy(
@@ -25,9 +25,12 @@ def tool_policy(
 
     def score(session: Session) -> Score:
         session.require_understood()
+        calls = session.evident_calls
+        calls = calls + unlogged_calls(session.events, session.agent_id, calls)
+        require_names(calls)
         tried: dict[str, list[ToolCall]] = {}
         succeeded: dict[str, int] = {}
-        for call in session.tool_calls:
+        for call in calls:
             tried.setdefault(call.name, []).append(call)
             if call.result and call.ok:
                 at = session.position(call.result)
@@ -58,7 +61,7 @@ def budget(
     def score(session: Session) -> Score | None:
         if calls is not None:
             session.require_understood()
-        spent = (session.tokens, session.duration_secs, len(session.tool_calls))
+        spent = (session.tokens, session.duration_secs, len(session.evident_calls))
         kept, notes = [], []
         for unit, used, limit in zip(("tokens", "seconds", "calls"), spent, limits, strict=True):
             if limit is not None and used is None:

@@ -1,15 +1,15 @@
 """Compare the calls that succeeded with the calls that should have been made."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..jsontext import readable
 from ..text import listing, plural, shorten
-from ..trace.calls import cite
+from ..trace.calls import ToolCall, cite
 from .matching import Call, index_calls, match_in_order, match_unordered
 from .scorecard import Score, Scorer
 from .selection import Names, name_list
-from .session import Session
+from .session import Session, require_names
 
 
 def expected_calls(
@@ -33,9 +33,10 @@ def expected_calls(
             return None
         session.require_understood()
         expected = [call for call in wanted if tools is None or call[0] in tools]
-        made = [c for c in session.tool_calls if c.ok and (tools is None or c.name in tools)]
-        unrecorded = {call.name for call in made if call.input is None}
-        if any(arguments and name in unrecorded for name, arguments in expected):
+        succeeded = [call for call in session.evident_calls if call.ok]
+        require_names(succeeded)
+        made = [call for call in succeeded if tools is None or call.name in tools]
+        if _needs_unknown_arguments(expected, made):
             return None
         patterns, fits = index_calls(expected, ((call.name, call.input) for call in made))
         matched = match_unordered(patterns, fits)
@@ -58,6 +59,17 @@ def expected_calls(
         return Score(len(in_order) / total if total else 1.0, reason)
 
     return score
+
+
+def _needs_unknown_arguments(expected: list[Call], made: list[ToolCall]) -> bool:
+    """Text in place of an object is what a logger cut short or printed, since the call worked."""
+    unrecorded = {call.name for call in made if call.input is None}
+    only_text = {call.name for call in made if isinstance(call.input, str)}
+    return any(
+        name in unrecorded or (name in only_text and isinstance(arguments, Mapping))
+        for name, arguments in expected
+        if arguments not in (None, {})
+    )
 
 
 def _spell(call: Call) -> str:

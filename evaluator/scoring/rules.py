@@ -5,18 +5,18 @@ from ..trace.calls import CANCELLED, PAUSED, ToolCall, cite
 from ..trace.failure import FAILURES, INTERRUPTIONS
 from .arguments import Leaves, Shape, split
 from .scorecard import Score, Scorer
-from .session import Session
+from .session import Session, require_names
 
 _ENDED_WELL = {"success", "succeeded", "successful", "ok", "done", "complete", "completed"}
 _ENDED_WELL |= {"finished", "resolved", "passed"}
-_ENDED_BADLY = FAILURES | INTERRUPTIONS - {PAUSED} | {"failure", "crashed"}
+_ENDED_BADLY = FAILURES | INTERRUPTIONS - {PAUSED}
 
 
 def tool_reliability(session: Session) -> Score | None:
     """The share of tool calls that got a result without an error."""
     session.require_understood()
     good, failed, unanswered, cancelled = [], [], [], []
-    for call in session.tool_calls:
+    for call in session.evident_calls:
         if call.ok:
             good.append(call)
         elif call.error is not None:
@@ -58,6 +58,7 @@ def tool_efficiency(session: Session) -> Score | None:
         earlier.add(leaves)
     if not any_recorded:
         return None
+    require_names(calls)
     counted = plural(len(calls), "tool call")
     if not repeats:
         return Score(1.0, f"No repeat in {counted}: {cite(calls)}.")
@@ -68,17 +69,21 @@ def tool_efficiency(session: Session) -> Score | None:
 def error_recovery(session: Session) -> Score | None:
     """The share of failed calls that a later call of the same tool made good."""
     session.require_understood()
-    worked_later = set()
+    last_success: dict[str, ToolCall] = {}
     recovered: list[ToolCall] = []
     lost: list[ToolCall] = []
-    for call in reversed(session.tool_calls):
+    for call in reversed(session.evident_calls):
         if call.ok:
-            worked_later.add(call.name)
-        elif call.error is not None:
-            (recovered if call.name in worked_later else lost).append(call)
+            last_success.setdefault(call.name, call)
+        elif call.result and call.error is not None:
+            # A call that began before the failure was known ran beside it, and is no retry.
+            retry = last_success.get(call.name)
+            made_good = retry and session.position(retry.use) >= session.position(call.result)
+            (recovered if made_good else lost).append(call)
     failures = len(recovered) + len(lost)
     if not failures:
         return None
+    require_names(session.evident_calls)
     reason = f"A later call made good {len(recovered):,} of {plural(failures, 'failed call')}"
     reason += f". Not made good: {cite(lost[::-1])}." if lost else f": {cite(recovered[::-1])}."
     return Score(len(recovered) / failures, reason)

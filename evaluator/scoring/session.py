@@ -1,9 +1,10 @@
 """A convenient view of an `EvalRequest`. Each part is worked out when first asked for."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from ..text import listing
-from ..trace.calls import ToolCall, tool_calls_of
+from ..trace.calls import ToolCall, cite, tool_calls_of
 from ..trace.conversation import Message, Said, each_message, each_turn, unread_in
 from ..trace.failure import FAILURES, INTERRUPTIONS
 from ..trace.goal import goal_of, own_messages, parents_of
@@ -26,6 +27,12 @@ class Unavailable(Unscored):
     """An `Unscored` whose cause will pass, such as an outage. The session is tried again later."""
 
 
+def require_names(calls: Iterable[ToolCall]) -> None:
+    """Give no score that depends on which tool was called, if that was not recorded."""
+    if unnamed := [call for call in calls if not call.name]:
+        raise Unscored(f"the tool's name was not recorded for {cite(unnamed)}")
+
+
 class Session:
     """Whatever the session did not record is None, never 0."""
 
@@ -45,6 +52,16 @@ class Session:
     def stray_results(self) -> list[ToolCall]:
         """Tool results that answer no recorded call."""
         return self._calls[1]
+
+    @cached_property
+    def evident_calls(self) -> list[ToolCall]:
+        """`tool_calls`, and the calls of which only the result was recorded."""
+        if not self.stray_results:
+            return self.tool_calls
+        # A result may be logged twice, and an id may be used for several tools.
+        known = {(it.id, name) for it in self.tool_calls if it.id for name in (it.name, "")}
+        lost = [result for result in self.stray_results if (result.id, result.name) not in known]
+        return sorted(self.tool_calls + lost, key=lambda call: self.position(call.use))
 
     @cached_property
     def model_calls(self) -> list[ModelCall]:
@@ -86,7 +103,7 @@ class Session:
     def final_answer(self) -> str | None:
         """The last thing that the root agent said, else its closing summary if it did not fail."""
         for message in reversed(self.conversation):
-            if message.role == "assistant":
+            if message.role == "assistant" and not message.event.payload.get("error"):
                 return message.text
         if self.end_event is None or self.outcome in FAILURES | INTERRUPTIONS:
             return None

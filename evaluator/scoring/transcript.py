@@ -41,7 +41,7 @@ def _steps(session: Session) -> Iterator[tuple[AgentEvent, str]]:
     for message in each_message(session.events, session.agent_id):
         where = "" if message.agent_id == session.agent_id else f" (in {message.agent_id})"
         yield message.event, f"{message.role}{where}: {message.text}"
-    for call in session.tool_calls:
+    for call in session.evident_calls:
         arguments = "(arguments not recorded)" if call.input is None else as_text(call.input)
         yield call.use, f"tool call: {call.name} {arguments}"
         if call.result:

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..jsontext import canonical
 from ..text import listing, shorten
 from ..wire import AgentEvent
-from .conversation import Said, each_turn, with_parts
+from .conversation import each_turn, has_parts, with_parts
 from .failure import INTERRUPTIONS, error_of, failure_of
 from .lifecycle import agent_of
 from .messages import arguments_of
 from .pairing import Identity, Waiting
-from .payloads import amount, outcome_of
+from .payloads import amount, outcome_of, string
 
 PAUSED, CANCELLED = "paused", "cancelled"
 _NEXT_STEPS = ("tool_use", "model_request", "model_response", "agent_pause", "agent_end")
@@ -20,8 +21,9 @@ _NEXT_STEPS = ("tool_use", "model_request", "model_response", "agent_pause", "ag
 
 @dataclass(slots=True, eq=False)
 class ToolCall:
-    """A call, with the events that hold it and its result. An `input` of None was not recorded.
+    """A call, with the events that hold it and its result.
 
+    An empty `name` or an `input` of None was not recorded.
     A call that is `interrupted` was "paused" or "cancelled", and has neither succeeded nor
     failed. If it was resumed, `earlier` has the events of its paused tries.
     """
@@ -34,6 +36,7 @@ class ToolCall:
     error: str | None = None
     interrupted: str | None = None
     earlier: tuple[AgentEvent, ...] = ()
+    id: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -47,7 +50,7 @@ class ToolCall:
         return duration_of(self.earlier[-1] if self.earlier else self.use, self.result)
 
     def __str__(self) -> str:
-        return f"{shorten(self.name, 60)} (#{self.use.id})"
+        return f"{shorten(self.name, 60) or 'unnamed'} (#{self.use.id})"
 
 
 def cite(calls: Sequence[ToolCall]) -> str:
@@ -73,34 +76,75 @@ def identity_of(
 def tool_calls_of(events: Sequence[AgentEvent], root: str) -> tuple[list[ToolCall], list[ToolCall]]:
     """The calls in order, and apart from them the results that answer no call.
 
-    Calls come from `tool_use` events or, with none, from the messages. A tool that the provider
-    ran itself is only ever in a message.
+    Calls come from `tool_use` events or, with none, from the messages. The messages also give a
+    result that no event logged, and the calls of a tool that is never logged, such as one that the
+    provider ran itself.
     """
-    pairing = _EventPairing(root)
-    pairing.read(events)
-    calls, strays = pairing.finish()
-    if not calls and with_parts(events):
-        return list(_calls_in(each_turn(events, root))), strays
-    if pairing.responses_with_parts:
-        logged = {str(call.use.payload.get("tool_call_id")) for call in calls}
-        in_responses = _calls_in(each_turn(pairing.responses_with_parts, root))
-        calls += [it for it, its_id in in_responses.items() if it.result and its_id not in logged]
+    log = _ToolEvents(root)
+    log.read(events)
+    calls = log.calls
+    if not calls:
+        calls = _calls_in_messages(events, root)
+        log.expect(call for call in calls if call.result is None)
+        return calls, log.finish()
+    strays = log.finish()
+    if log.waiting.calls or (log.responses and unlogged_calls(log.responses, root, calls)):
+        said = _calls_in_messages(events, root)
+        _copy_results(said, calls)
+        calls += [call for call in _unlogged(said, calls) if call.result]
         calls.sort(key=lambda call: call.use.ts)
     return calls, strays
 
 
-def _calls_in(said: Iterable[Said]) -> dict[ToolCall, str | None]:
-    """Each call, with its id."""
-    calls: dict[ToolCall, str | None] = {}
+def unlogged_calls(
+    events: Iterable[AgentEvent], root: str, calls: list[ToolCall]
+) -> list[ToolCall]:
+    """What a model asked of the tools that none of `calls` used, whether it was run or not."""
+    responses = [it for it in events if it.event_type == "model_response" and has_parts(it.payload)]
+    return _unlogged(_calls_in_messages(responses, root), calls)
+
+
+def _unlogged(said: list[ToolCall], calls: list[ToolCall]) -> list[ToolCall]:
+    # An id may be the framework's and not the model's, so a tool's name also marks a logged call.
+    ids, names = {call.id for call in calls} - {None}, {call.name for call in calls}
+    return [
+        call
+        for call in said
+        # A request's history may be that of an earlier session.
+        if call.use.event_type == "model_response" and call.id not in ids and call.name not in names
+    ]
+
+
+def _copy_results(said: list[ToolCall], calls: list[ToolCall]) -> None:
+    """Give each unanswered call the result that the messages have for it."""
+    twins: dict[tuple[str | None, str], deque[ToolCall]] = {}
+    for call in calls:
+        twins.setdefault((call.id, call.name), deque()).append(call)
+    for call in said:
+        if (logged := twins.get((call.id, call.name))) and not (twin := logged.popleft()).result:
+            twin.result, twin.output = call.result, call.output
+            twin.error, twin.interrupted = call.error, call.interrupted
+
+
+def _calls_in_messages(events: Sequence[AgentEvent], root: str) -> list[ToolCall]:
+    if not with_parts(events):
+        return []
+    calls = []
     waiting: Waiting[ToolCall] = Waiting()
+    origins: dict[tuple[str | None, str | None, str], str | None] = {}
     turn_number, last_event = 0, None
-    for event, agent, turn in said:
+    for event, agent, turn in each_turn(events, root):
+        # A history may repeat a call that a response, or another agent's history, has shown.
+        history = agent if event.event_type == "model_request" else None
         for asked in turn.calls:
-            turn_number, last_event = turn_number + (event is not last_event), event
-            calls[made := ToolCall(asked.name or "", asked.input, event)] = asked.id
-            waiting.add(made, (agent, asked.id, asked.name), turn_number)
+            origin = origins.setdefault((asked.id, asked.name, canonical(asked.input)), history)
+            if history is None or history == origin:
+                turn_number, last_event = turn_number + (event is not last_event), event
+                calls.append(ToolCall(asked.name or "", asked.input, event, id=asked.id))
+                waiting.add(calls[-1], (agent, asked.id, asked.name), turn_number)
         for answer in turn.answers:
             if call := waiting.take((agent, answer.id, answer.name)):
+                call.name = call.name or answer.name or ""
                 call.result, call.output = event, answer.output
                 if answer.interrupted:
                     call.interrupted = CANCELLED
@@ -109,17 +153,19 @@ def _calls_in(said: Iterable[Said]) -> dict[ToolCall, str | None]:
     return calls
 
 
-class _EventPairing:
+class _ToolEvents:
+    """Pairs `tool_use` and `tool_result` events."""
+
     def __init__(self, root: str) -> None:
-        self.responses_with_parts: list[AgentEvent] = []
+        self.calls: list[ToolCall] = []
+        self.waiting: Waiting[ToolCall] = Waiting()
+        self.responses: list[AgentEvent] = []  # These are the ones that could hold calls.
         self._root = root
-        self._calls: list[ToolCall] = []
-        self._waiting: Waiting[ToolCall] = Waiting()
-        self._turns: dict[str, int] = {}
-        self._strays: dict[Identity, deque[AgentEvent]] = {}
+        self._turns: dict[str, int] = {}  # The position of each agent's latest response.
+        self._strays: list[AgentEvent] = []
         self._paused: dict[Identity, ToolCall] = {}
-        # By agent. Some adapters close an interrupted call with an empty result, and only the
-        # agent's next step shows why.
+        # Some adapters close an interrupted call with an empty result, and only its agent's next
+        # step shows why.
         self._empty: dict[str, list[ToolCall]] = {}
 
     def read(self, events: Iterable[AgentEvent]) -> None:
@@ -128,17 +174,37 @@ class _EventPairing:
             if kind == "tool_use":
                 self._use(event)
             elif kind == "tool_result":
-                identity = identity_of(event, self._root)
-                if call := self._waiting.take(identity):
+                if call := self.waiting.take(identity_of(event, self._root)):
                     self._answer(call, event)
                 else:
-                    self._strays.setdefault(identity, deque()).append(event)
+                    self._strays.append(event)
             elif kind == "model_response":
                 self._turns[agent_of(event, self._root)] = position
-                if isinstance(event.payload.get("content"), (list, dict)):
-                    self.responses_with_parts.append(event)
+                if has_parts(event.payload):
+                    self.responses.append(event)
             if self._empty and kind in _NEXT_STEPS:
                 self._explain_empty_results(event)
+
+    def expect(self, calls: Iterable[ToolCall]) -> None:
+        """Let results answer these calls too, which no `tool_use` logged."""
+        for call in calls:
+            self.waiting.add(call, (agent_of(call.use, self._root), call.id, call.name or None), 0)
+
+    def finish(self) -> list[ToolCall]:
+        """Give the stray results a second chance, and return those that still answer no call.
+
+        A skewed clock can put a result before its call, and the two may spell the tool differently.
+        """
+        strays = []
+        for result in self._strays:
+            agent, call_id, _ = identity = identity_of(result, self._root)
+            call = self.waiting.take(identity)
+            if call is None and call_id:
+                call = self.waiting.take((agent, call_id, None))
+            if call is None:
+                strays.append(call := ToolCall("", None, result, id=call_id))
+            self._answer(call, result)
+        return strays
 
     def _explain_empty_results(self, step: AgentEvent) -> None:
         for call in self._empty.pop(agent_of(step, self._root), ()):
@@ -147,29 +213,19 @@ class _EventPairing:
             elif step.event_type == "agent_end" and outcome_of(step.payload) in INTERRUPTIONS:
                 self._interrupt(call, CANCELLED)
 
-    def finish(self) -> tuple[list[ToolCall], list[ToolCall]]:
-        for call, (identity, _) in self._waiting.calls.items():
-            if early := self._strays.get(identity):  # A skewed clock can put a result first.
-                self._answer(call, early.popleft())
-        strays = []
-        for (_, _, name), results in self._strays.items():
-            for result in results:
-                strays.append(stray := ToolCall(name or "", None, result))
-                self._answer(stray, result)
-        return self._calls, strays
-
     def _use(self, event: AgentEvent) -> None:
-        agent, _, name = identity = identity_of(event, self._root)
+        agent, call_id, name = identity = identity_of(event, self._root)
         if (call := self._paused.pop(identity, None)) and call.result:
             call.earlier += (call.result, event)
             call.result = call.output = call.interrupted = None
         else:
-            call = ToolCall(name or "", arguments_of(event.payload.get("input")), event)
-            self._calls.append(call)
-        self._waiting.add(call, identity, self._turns.get(agent, 0))
+            call = ToolCall(name or "", arguments_of(event.payload.get("input")), event, id=call_id)
+            self.calls.append(call)
+        self.waiting.add(call, identity, self._turns.get(agent, 0))
 
     def _answer(self, call: ToolCall, result: AgentEvent) -> None:
         payload = result.payload
+        call.name = call.name or string(payload, "tool_name") or ""
         call.result, call.output = result, payload.get("output")
         if "outcome" in payload and (outcome := outcome_of(payload)) in INTERRUPTIONS:
             self._interrupt(call, PAUSED if outcome == PAUSED else CANCELLED)

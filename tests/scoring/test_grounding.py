@@ -46,6 +46,7 @@ def test_only_what_the_agent_was_given_before_counts(events):
         event("model_request", system="Use AB12."),
         event("model_request", tools=[{"enum": ["AB12"]}]),
         event("human_input", response="#ab12"),
+        event("tool_result", tool_name="its_call_was_lost", output="AB12"),
         tool("t", output=json.dumps("ids:\nAB12")),
     ],
 )

@@ -1,9 +1,6 @@
 import pytest
 
-from evaluator.scoring import (
-    budget,
-    tool_policy,
-)
+from evaluator.scoring import Unscored, budget, tool_policy
 from evaluator.testing import answer, tool
 
 from ..support.sessions import result, session, use
@@ -30,3 +27,23 @@ def test_a_budget_counts_only_what_was_recorded():
     unmetered = limits(session(tool("t")))
     assert unmetered.value == 0.5 and "tokens not recorded" in unmetered.reason
     assert budget(tokens=5)(session()) is None
+
+
+@pytest.mark.parametrize(
+    "rule", [{"forbidden": "shell"}, {"required": "verify"}, {"before": [("verify", "refund")]}]
+)
+@pytest.mark.parametrize("unnamed", [use(None), result("x", None, "9")])
+def test_a_call_with_no_name_could_be_of_any_tool(rule, unnamed):
+    with pytest.raises(Unscored, match=r"name was not recorded for unnamed \(#3\)"):
+        tool_policy(**rule)(session(tool("look"), unnamed))
+
+
+@pytest.mark.parametrize(
+    "sign", [result("x", "shell", "9"), answer([{"type": "tool_use", "id": "9", "name": "shell"}])]
+)
+def test_a_forbidden_tool_was_tried_even_if_no_event_logged_its_use(sign):
+    assert tool_policy(forbidden="shell")(session(tool("look"), sign)).value == 0
+
+
+def test_a_budget_counts_a_call_of_which_only_the_result_was_recorded():
+    assert budget(calls=1)(session(tool("a"), result("x", "b", "9"))).value == 0

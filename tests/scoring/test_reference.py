@@ -3,8 +3,10 @@ import random
 
 import pytest
 
-from evaluator.scoring import Session, expected_calls
+from evaluator.scoring import Session, Unscored, expected_calls
 from evaluator.testing import request, tool
+
+from ..support.sessions import result, use
 
 
 def score(expected, *made, **options):
@@ -67,3 +69,16 @@ def test_matching_agrees_with_brute_force():
         assert score(expected, *made, allow_extra=True).value == best / len(wanted)
         in_order = len(wanted) in map(hits, itertools.combinations(given, len(wanted)))
         assert (score(expected, *made, allow_extra=True, ordered=True).value == 1) == in_order
+
+
+def test_a_call_with_no_name_could_be_one_of_only():
+    with pytest.raises(Unscored, match="name was not recorded"):
+        score([], use(None, "1"), result("x", None, "1"), only="cancel")
+
+
+@pytest.mark.parametrize(
+    "made", [[use("a", "1"), result("x", "a", "1")], result("x", "a"), tool("a", '{"x": 1, "y…')]
+)
+def test_arguments_that_are_unknown_neither_match_nor_differ(made):
+    assert score([("a", {"x": 1})], made) is None
+    assert score([("a", None)], made).value == 1

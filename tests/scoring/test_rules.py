@@ -1,14 +1,9 @@
 import pytest
 
-from evaluator.scoring import (
-    RULES,
-    Scorecard,
-    Session,
-    completion,
-)
+from evaluator.scoring import RULES, Scorecard, Session, completion
 from evaluator.testing import ask, end, request, start, tool
 
-from ..support.sessions import CHILD, scores, use
+from ..support.sessions import CHILD, result, scores, use
 
 
 def test_the_tool_rules():
@@ -66,3 +61,25 @@ def test_an_end_that_only_the_operator_reports_has_no_outcome():
     built = request(start())
     built.ended_at = built.started_at
     assert completion(Session(built)) is None
+
+
+def test_a_call_that_ran_beside_a_failed_one_does_not_make_it_good():
+    beside = (
+        use("get", "1"),
+        use("get", "2"),
+        result("Error: no", "get", "1"),
+        result(7, "get", "2"),
+    )
+    assert scores(beside)["error_recovery"] == 0
+    assert scores(beside, tool("get"))["error_recovery"] == 1
+
+
+def test_calls_with_no_name_are_not_taken_for_calls_of_one_tool():
+    assert scores(tool(None, error="no"), tool(None), end()).keys() == {
+        "tool_reliability",
+        "completion",
+    }
+
+
+def test_a_failure_counts_even_if_its_call_was_not_recorded():
+    assert scores(result("Error: no", "a", "9"), tool("b"))["tool_reliability"] == 0.5

@@ -20,6 +20,8 @@ from ..support.sessions import CHILD, result, session, use
         ([use("a", "1"), result("x", "a", "2")], "-"),
         ([use("a", "1"), use("a", "1", **CHILD), result("y", "a", "1", **CHILD)], "-y"),
         ([result("x", "a", "1"), use("a", "1")], "x"),
+        ([result("x", None, "1"), use("a", "1")], "x"),
+        ([use("mcp__shop__a", "1"), result("x", "a", "1")], "x"),
         ([use(["odd"], {"odd": 1}), result("x", 7, {"odd": 1})], "x"),
     ],
 )
@@ -96,3 +98,46 @@ def test_a_tool_that_the_provider_ran_counts_beside_logged_ones():
     ran = [{**USE, "type": "mcp_tool_use"}, {**REFUSAL, "type": "mcp_tool_result"}]
     calls = session(answer(ran), tool("local")).tool_calls
     assert [(it.name, it.ok) for it in calls] == [("drop", False), ("local", True)]
+
+
+def resent(**more):
+    return event("model_request", messages=HISTORY, **more)
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        pytest.param([answer([USE]), resent(), answer("no"), resent()], id="asked again"),
+        pytest.param([answer(""), resent(), answer("no"), resent()], id="only in the history"),
+        pytest.param([answer([USE]), ask("A title?"), answer("T"), resent()], id="an aside"),
+        pytest.param([answer([USE]), resent(**CHILD)], id="handed off"),
+        pytest.param([answer(""), resent(), resent(**CHILD)], id="shown to a sub-agent"),
+        pytest.param([answer([USE]), use("drop", "1"), resent()], id="no result event"),
+        pytest.param([answer([USE]), result(None, "drop", "1", error="locked")], id="no use event"),
+        pytest.param([use(None, "1"), result(None, "drop", "1", error="locked")], id="late name"),
+    ],
+)
+def test_one_call_is_read_once_and_whole_however_it_is_spread(events):
+    calls = session(ask("go"), events).tool_calls
+    assert [(it.name, it.error) for it in calls] == [("drop", "locked")]
+
+
+def test_a_call_that_a_model_makes_twice_with_one_id_is_two_calls():
+    again = event("model_request", messages=HISTORY * 2)
+    calls = session(ask("go"), answer([USE]), resent(), answer([USE]), again).tool_calls
+    assert [it.error for it in calls] == ["locked", "locked"]
+
+
+def test_a_result_in_the_messages_does_not_answer_a_later_call_with_its_id():
+    first = answer([USE]), use("drop", "1"), result("x", "drop", "1"), resent()
+    calls = session(ask("go"), first, answer([USE]), use("drop", "1")).tool_calls
+    assert [it.result is not None for it in calls] == [True, False]
+
+
+def test_the_calls_of_a_tool_that_is_never_logged_come_from_the_messages():
+    view = session(tool("delegate"), ask("go", **CHILD), answer([USE], **CHILD), resent(**CHILD))
+    assert [(it.name, it.ok) for it in view.tool_calls] == [("delegate", True), ("drop", False)]
+
+
+def test_an_earlier_sessions_history_adds_no_call_to_the_logged_ones():
+    assert [it.name for it in session(resent(), use("hung")).tool_calls] == ["hung"]
