@@ -1,5 +1,7 @@
 """`--app`: the user's evaluator, in a process that this one supervises."""
 
+from contextlib import closing
+
 from ..dispatch.child import BadApp
 from ..dispatch.supervisor import Supervisor
 from ..settings import Settings
@@ -20,8 +22,13 @@ def add(parser: Parser, default: str, processes: str = "1") -> None:
     )
 
 
-def start(arguments: Arguments, threads: int, settings: Settings) -> Supervisor:
+def start(arguments: Arguments, threads: int, settings: Settings) -> closing[Supervisor]:
+    """The evaluator loads in the background. Call `wait` before using it."""
+    return closing(Supervisor(arguments.app, threads, settings, arguments.processes or 1))
+
+
+def wait(supervisor: Supervisor) -> None:
     try:
-        return Supervisor(arguments.app, threads, settings, arguments.processes or 1)
+        supervisor.wait_until_loaded()
     except BadApp as error:
         raise UsageError(str(error)) from None

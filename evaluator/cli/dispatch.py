@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 
 from ..dispatch import alerting, worker
@@ -24,7 +24,8 @@ def connect(arguments: Arguments, settings: Settings) -> Iterator[Client | None]
     worker.log.setLevel(logging.INFO)
     if arguments.app:
         calls_at_once = settings.workers * settings.claim_batch
-        with closing(app_option.start(arguments, calls_at_once, settings)) as supervisor:
+        with app_option.start(arguments, calls_at_once, settings) as supervisor:
+            app_option.wait(supervisor)
             yield supervisor
     elif arguments.processes:
         raise UsageError("--processes needs --app")

@@ -3,7 +3,9 @@
 import argparse
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from itertools import chain, islice
+from typing import TypeVar
 
 from ..analysis.summary import Stat, summarize
 from ..dispatch.direct import DirectRun
@@ -18,6 +20,10 @@ from ..wire import EvalRequest
 from . import app_option, command, rule_scoring, tables, terminal
 from .command import Arguments, Failure, Parser
 from .reading import Reading
+
+T = TypeVar("T")
+
+_ITEMS_WHILE_LOADING = 2000
 
 
 def define(parser: Parser) -> None:
@@ -81,27 +87,40 @@ def _report(arguments: Arguments, reading: Reading, rows: list[Json]) -> int:
 
 
 def _score(arguments: Arguments, reading: Reading) -> list[Json]:
-    settings = Settings.read("max_poll_duration_secs", "request_timeout_ms")
-    finished, tally = {}, Tally()
-    with ExitStack() as stack:
-        app = arguments.app and app_option.start(arguments, arguments.workers, settings)
-        if app:
-            stack.callback(app.close)
-        progress = stack.enter_context(terminal.Progress())
+    tally = Tally()
+    with terminal.Progress() as progress:
         progress.show("reading")
-        sessions = gather(reading, reading.report)
-        total = len(sessions)
-        if app:
-            at_once = arguments.workers * (arguments.processes or 1)
-            rows = iter(DirectRun(app, _counted(sessions, tally), at_once, settings))
+        if arguments.app:
+            rows = _by_app(arguments, reading, tally, progress)
         else:
-            processes = arguments.processes or rule_scoring.useful_processes(total)
-            rows = enumerate(rule_scoring.score_all(sessions, processes, tally))
-        for position, row in rows:
-            finished[position] = row
-            progress.show(f"scored {len(finished):,} of {total:,}")
+            sessions = gather(reading, reading.report)
+            processes = arguments.processes or rule_scoring.useful_processes(len(sessions))
+            scored = rule_scoring.score_all(sessions, processes, tally)
+            rows = list(_shown(scored, len(sessions), progress))
     reading.say(tally)
-    return [finished[position] for position in range(total)]
+    return rows
+
+
+def _by_app(
+    arguments: Arguments, reading: Reading, tally: Tally, progress: terminal.Progress
+) -> list[Json]:
+    settings = Settings.read("max_poll_duration_secs", "request_timeout_ms")
+    with app_option.start(arguments, arguments.workers, settings) as app:
+        # Only a little is read while the evaluator loads, so that a wrong --app is reported soon.
+        items = iter(reading)
+        first = list(islice(items, _ITEMS_WHILE_LOADING))
+        app_option.wait(app)
+        sessions = gather(chain(first, items), reading.report)
+        at_once = arguments.workers * (arguments.processes or 1)
+        run = DirectRun(app, _counted(sessions, tally), at_once, settings)
+        finished = dict(_shown(run, len(sessions), progress))
+    return [finished[position] for position in range(len(finished))]
+
+
+def _shown(results: Iterable[T], total: int, progress: terminal.Progress) -> Iterator[T]:
+    for count, result in enumerate(results, 1):
+        progress.show(f"scored {count:,} of {total:,}")
+        yield result
 
 
 def _counted(

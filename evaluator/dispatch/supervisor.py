@@ -49,16 +49,15 @@ class Supervisor:
         self._config: Response | None = None
         self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
-        try:
-            with self._lock:
-                hosts = [self._start_host() for _ in range(processes)]
-            for host in hosts:
-                host.started.wait()
-                if host.load_error:
-                    raise child.BadApp(host.load_error)
-        except BaseException:
-            self.close()
-            raise
+        with self._lock:
+            self._first_hosts = [self._start_host() for _ in range(processes)]
+
+    def wait_until_loaded(self) -> None:
+        """Raises BadApp if the evaluator cannot be loaded."""
+        for host in self._first_hosts:
+            host.started.wait()
+            if host.load_error:
+                raise child.BadApp(host.load_error)
 
     def request(self, method: str, path: str, body: bytes = b"") -> Response:
         if path == "/health":

@@ -82,6 +82,7 @@ def test_jobs_in_memory_outlast_another_sessions_fault(score, fault):
 def test_config_is_answered_while_a_handler_holds_the_interpreter():
     settings = Settings(request_timeout_ms=2000)
     with closing(Supervisor(UNRULY, 2, settings)) as client, ThreadPoolExecutor() as pool:
+        client.wait_until_loaded()
         client.request("GET", "/config")
         stuck = pool.submit(client.request, "POST", "/evaluate", body("gil"))
         time.sleep(0.2)
@@ -96,6 +97,7 @@ def test_a_slow_import_does_not_hide_a_hang(tmp_path):
     )
     settings, raised = Settings(request_timeout_ms=300), []
     with closing(Supervisor(f"{tmp_path}/heavy.py:app", 2, settings)) as client:
+        client.wait_until_loaded()
         while raised.count(TransportError) < 2 and len(raised) < 20:
             with pytest.raises(TransportError) as error:
                 client.request("POST", "/evaluate", body("s"))
