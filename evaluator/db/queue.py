@@ -22,7 +22,7 @@ class Lease(NamedTuple):
     id: int
     fence: int
     abandoned: bool
-    """The last holder never came back."""
+    """It is true if the last holder never came back."""
 
 
 class Queue:
@@ -46,14 +46,18 @@ class Queue:
             now=tx.now,
             **parameters,
         )
-        if rows:
+        claimed = [
+            (Lease(number, fence + 1, bool(leased)), tuple(rest))
+            for number, fence, leased, *rest in rows
+        ]
+        if claimed:
             tx.run(
                 f"UPDATE {self._table} SET due_at = :until, fence = fence + 1, leased = 1"
                 " WHERE id IN :ids",
                 until=tx.now + lease,
-                ids=[row[0] for row in rows],
+                ids=[taken.id for taken, _ in claimed],
             )
-        return [(Lease(row[0], row[1] + 1, bool(row[2])), row[3:]) for row in rows]
+        return claimed
 
     def held(self, tx: Transaction, leases: Iterable[Lease]) -> set[Lease]:
         """The leases that still stand. They then stand until the transaction ends."""

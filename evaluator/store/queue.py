@@ -7,6 +7,7 @@ from ..db import Row, Transaction
 from ..db.queue import Lease, Queue
 from . import recording
 from .lanes import BACKFILL
+from .recording import Finished
 from .results import Result
 from .sessions import SNAPSHOT_COLUMNS, Snapshot
 from .where import distinct
@@ -99,7 +100,7 @@ def record(tx: Transaction, steps: Sequence[Step]) -> list[Result]:
             over.append(job.lease)
             # A follow-up that fails must not hide the scores that there are.
             if result.status == "done" or not job.progress.follow_up_until:
-                results.append((job.lease.id, job.session, job.created_at, result))
+                results.append(Finished(job.lease.id, job.session, job.created_at, result))
         if isinstance(decision, Result):
             continue
         if result:
@@ -117,11 +118,11 @@ def record(tx: Transaction, steps: Sequence[Step]) -> list[Result]:
         recording.add_results(tx, results)
     columns = f"lane, due_at, last_error, created_at, {_PROGRESS_COLUMNS}, session"
     tx.insert("jobs", f"{columns}, {SNAPSHOT_COLUMNS}", follow_ups)
-    return [result for *_, result in results]
+    return [it.result for it in results]
 
 
 def _follow_up(tx: Transaction, session: Snapshot, wait: Wait) -> Row:
-    """A job of its own, since a result takes its job's id."""
+    """A follow-up is a job of its own, since a result takes its job's id."""
     return (BACKFILL, wait.due_at, wait.error, tx.now, *wait.progress, *session.row())
 
 

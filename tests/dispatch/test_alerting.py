@@ -8,7 +8,7 @@ import pytest
 from evaluator.dispatch.alerting import check, drop
 from evaluator.settings import SettingError, Settings
 from evaluator.store import alert_checks, alerts, open_store, status
-from evaluator.store.recording import add_results
+from evaluator.store.recording import Finished, add_results
 from evaluator.store.results import Result
 from evaluator.store.sessions import SNAPSHOT_COLUMNS, Snapshot
 from evaluator.times import DAY, HOUR, MINUTE, SECOND, now
@@ -57,7 +57,7 @@ class Store:
                 self.count += 1
                 part = "errors" if isinstance(value, str) else "scores"
                 result = Result("done", version=version, **{part: {"resolved": value}})
-                add_results(tx, [(self.count, sessions[name], tx.now, result)])
+                add_results(tx, [Finished(self.count, sessions[name], tx.now, result)])
         return names
 
     def check(self, after=0):

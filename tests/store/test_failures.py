@@ -8,7 +8,7 @@ from evaluator.db import Database, Schema
 from evaluator.store import open_store, sessions
 from evaluator.store.evaluations import list_evaluations
 from evaluator.store.filters import Filter
-from evaluator.store.recording import add_results
+from evaluator.store.recording import Finished, add_results
 from evaluator.store.reports.aggregate import aggregate
 from evaluator.store.reports.scores import trends
 from evaluator.store.results import Result
@@ -33,7 +33,7 @@ def stored(db, location, monkeypatch):
     put(db, [it for name in dict(RESULTS) for it in ended(name)])
     for number, (name, result) in enumerate(RESULTS, 1):
         with db.write() as tx:
-            add_results(tx, [(number, sessions.find(tx, "default", name), tx.now, result)])
+            add_results(tx, [Finished(number, sessions.find(tx, "default", name), tx.now, result)])
 
 
 @pytest.mark.parametrize(("command", "name"), [("evals", "evaluations"), ("sessions", "sessions")])
