@@ -87,10 +87,10 @@ class Postgres:
         """The server looks after its own disk."""
 
     def wipe(self) -> None:
-        """Its files are the server's."""
+        """The files belong to the server, so they are not ours to clear."""
 
     def restore_reserve(self) -> None:
-        """There is none."""
+        """No space is set aside on a server."""
 
     def explain(self, error: Exception) -> str:
         return str(error).partition("\n")[0] or type(error).__name__

@@ -32,7 +32,7 @@ _PRAGMAS = (
     "synchronous = FULL",
     "fullfsync = ON",
     "secure_delete = ON",
-    "cache_size = -4096",  # KiB for each connection. The system caches the file too.
+    "cache_size = -4096",  # This is KiB for each connection. The system caches the file too.
     "journal_size_limit = 33554432",
 )
 _ADVICE = {
@@ -53,9 +53,9 @@ class Sqlite:
         self.path = os.path.abspath(path)
         # SQLite's own waiting sleeps and retries, which starves one thread behind a busy other.
         self.writer = threading.Lock()
-        self.log_floor = 0  # The log's size when a long read last kept it from being emptied.
+        self.log_floor = 0  # How large the log was when a long read last kept it from emptying.
         self._reserve = Reserve(self.path)
-        self._topped_up = (0, 0)  # The log's size and the second when that was last done.
+        self._topped_up = (0, 0)  # The log's size and the second at the reserve's last top-up.
         if erasing:
             self._reserve.give_up()
         with suppress(FileExistsError):
@@ -65,7 +65,7 @@ class Sqlite:
         return SqliteConnection(self._open(), self)
 
     def check_writable(self, write: Begin) -> None:
-        """With a scratch file, since a transaction would wait its turn and could reuse the log."""
+        """Write a scratch file, since a transaction would wait its turn and could reuse the log."""
         try:
             with tempfile.TemporaryFile(dir=os.path.dirname(self.path)) as probe:
                 probe.write(bytes(_PROBE_BYTES))
@@ -174,7 +174,7 @@ class SqliteConnection:
         self._connection.executemany(_translate(sql), parameters)
 
     def insert(self, table: str, columns: str, rows: Sequence[Row]) -> None:
-        # Many rows a statement: each statement gives up the GIL, and may wait long to regain it.
+        # Each statement gives up the GIL and may wait long to regain it, so each takes many rows.
         width = columns.count(",") + 1
         for chunk in chunks(rows, MAX_PARAMETERS // width):
             sql = _insert_sql(table, columns, width, len(chunk))
@@ -216,7 +216,7 @@ class SqliteConnection:
             self._driver.log_floor = 0
 
     def empty_log(self) -> bool:
-        # In short tries: one long wait can sit on a reader's slot that newer readers keep taking.
+        # The tries are short, as one long wait can miss a slot that new readers keep taking.
         self._connection.execute("PRAGMA busy_timeout = 20")
         try:
             deadline = time.monotonic() + _LOG_WAIT_SECS

@@ -27,7 +27,7 @@ def state_of(dispatcher: Heartbeat) -> Health:
 
 
 def health_of(dispatchers: list[Heartbeat]) -> Health:
-    """The best of them, since one that works is enough."""
+    """The best state among the dispatchers counts, since one that works is enough."""
     return min(
         map(state_of, dispatchers), key=lambda it: STATES.index(it.state), default=Health(OFF)
     )

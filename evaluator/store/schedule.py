@@ -24,7 +24,7 @@ _FIRST_WAIT, _LONGEST_WAIT = SECOND, 3 * MINUTE
 
 
 class Timing(NamedTuple):
-    """In microseconds. `orgs` of None means all."""
+    """The spans are in microseconds. With `orgs` of None, every organization is scheduled."""
 
     settle: int
     inactivity: int | None
@@ -64,7 +64,7 @@ def enqueue_named(tx: Transaction, org: str, session_ids: Sequence[str], lane: i
 
 
 def count_quiet_from_last_event(tx: Transaction, keys: Sequence[int]) -> None:
-    """For files that are loaded once: a session that crashed long ago need not wait any longer."""
+    """In files that are loaded once, a session that crashed long ago need not wait any longer."""
     for chunk in chunks(sorted(keys)):
         tx.run(
             "UPDATE sessions SET quiet_since = last_event_at WHERE id IN (SELECT id FROM sessions"

@@ -16,7 +16,7 @@ _SILENCE = 4 * HEARTBEAT
 
 
 class Heartbeat(NamedTuple):
-    """`failure` is the cause of its latest call's failure. `answered_at` is the evaluator's."""
+    """`failure` is why the latest call failed. `answered_at` is when the evaluator last replied."""
 
     seen_at: int
     endpoint: str
@@ -57,7 +57,7 @@ def result_counts(tx: Transaction, org: str) -> dict[str, int]:
     source = "FROM evaluations WHERE org = :org"
     sql = f"SELECT status, COUNT(*) {source} AND status <> 'done' GROUP BY status"
     failed: dict[str, int] = dict(tx.all(sql, org=org))
-    total = tx.all(f"SELECT COUNT(*) {source}", org=org)[0][0]
+    ((total,),) = tx.all(f"SELECT COUNT(*) {source}", org=org)
     return {"done": total - sum(failed.values()), "error": 0, "timeout": 0} | failed
 
 
@@ -70,7 +70,7 @@ def recent_latencies(tx: Transaction, org: str) -> list[int]:
 
 
 def attempts(tx: Transaction, session: int) -> list[Json]:
-    """Newest first."""
+    """Every call that failed or gave a result, the newest first."""
     rows = tx.all(
         "SELECT job, at, outcome, detail, duration_ms, 0, fence FROM attempts"
         " WHERE session = :session UNION ALL"
@@ -98,7 +98,7 @@ def sign_off(tx: Transaction, name: str) -> None:
 
 
 def dispatchers(tx: Transaction, org: str | None, within: int = _SILENCE) -> list[Heartbeat]:
-    """Those that evaluate this organization's sessions, or any's, the last heard from first."""
+    """The dispatchers of an organization, or with None of all. The last heard from is first."""
     sql = f"SELECT orgs, {_HEARTBEAT_COLUMNS} FROM dispatchers WHERE seen_at > :at ORDER BY 2 DESC"
     return [
         Heartbeat(*state)
