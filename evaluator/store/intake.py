@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..db import Database, Transaction, chunks
 from ..db.transaction import LIST_SIZE
-from ..ingest.redacting import configured_redactor, redact_items
+from ..ingest.redacting import redact_items
 from ..trace.events import Bundle, Event, Item, Report
 from ..trace.merge import Seal, merge
 from ..trace.spans import Span
@@ -14,7 +14,7 @@ from ..trace.tally import Tally
 from . import changes, figures, held, payloads, rebuilding, refresh, schedule, traces
 from .packing import cut
 from .payloads import Record
-from .redaction_key import read_key
+from .redaction_key import redactor_for
 from .tombstones import Tombstones
 
 # One transaction's worth: enough to share the cost of an fsync, and too little to block anyone.
@@ -68,7 +68,7 @@ def ingest(
     What was erased is passed over, unless it is to be restored.
     """
     intake = Intake()
-    redactor = configured_redactor(read_key(db))
+    redactor = redactor_for(db)
     items = redact_items(items, redactor)
     for batch, count in _batches(items):
         with db.write() as tx:
