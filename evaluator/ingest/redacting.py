@@ -24,17 +24,24 @@ def configured_redactor(key: bytes = _KEY_OF_THIS_RUN) -> Redactor:
     return Redactor(key, settings.redact, settings.redact_file)
 
 
-def redact_items(items: Iterable[Item], redactor: Redactor) -> Iterator[Item]:
-    """Each item is changed in place, and then passed on."""
+def redact_items(
+    items: Iterable[Item], redactor: Redactor, raw_ids: dict[str, str] | None = None
+) -> Iterator[Item]:
+    """Change each item in place. `raw_ids` is told what each redacted session id was before."""
     suspects = redactor.suspects
     for item in items:
-        if isinstance(item, Event):
-            if suspects(item.text):  # A line's text holds its names too.
-                _redact_event(item, redactor)
+        if isinstance(item, Event) and not suspects(item.text):
+            pass  # A line's text holds its names too.
         elif isinstance(item, Span):
             _redact_span(item, redactor)
         else:
-            _redact_bundle(item, redactor)
+            raw_id = item.session_id
+            if isinstance(item, Event):
+                _redact_event(item, redactor)
+            else:
+                _redact_bundle(item, redactor)
+            if raw_ids is not None and item.session_id != raw_id:
+                raw_ids[item.session_id] = raw_id
         yield item
 
 

@@ -1,7 +1,7 @@
 """Write what has changed in sessions. This marks them for evaluation, and never touches a job."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -75,6 +75,12 @@ def begin(tx: Transaction, org: str, names: Sequence[str]) -> list[Change]:
         known[name] = Change(name, key, generation, last_event_at, summary, tags_of(summary))
         known[name].stored_header = summary.header(name)
     return [known.get(name) or Change(name) for name in names]
+
+
+def keys_of(tx: Transaction, org: str, names: Collection[str]) -> dict[str, int]:
+    """The keys of those sessions that are stored."""
+    sql = "SELECT session_id, id FROM sessions WHERE org = :org AND session_id IN :names"
+    return dict(tx.all(sql, org=org, names=list(names))) if names else {}
 
 
 def save(tx: Transaction, org: str, changes: Sequence[Change], *, from_spans: bool) -> None:
@@ -151,8 +157,7 @@ def _save_sessions(tx: Transaction, org: str, changes: Sequence[Change]) -> None
     if created:
         tx.insert("sessions", f"org, session_id, {', '.join(_SESSION_FIELDS)}", created)
         new = {change.name: change for change in changes if not change.key}
-        sql = "SELECT session_id, id FROM sessions WHERE org = :org AND session_id IN :names"
-        for name, key in tx.all(sql, org=org, names=list(new)):
+        for name, key in keys_of(tx, org, new).items():
             new[name].key = key
 
 

@@ -9,6 +9,7 @@ from ..db.transaction import LIST_SIZE
 from ..ingest.redacting import redact_items
 from ..trace.events import Bundle, Event, Item, Report
 from ..trace.merge import Seal, merge
+from ..trace.redaction import Redactor
 from ..trace.spans import Span
 from ..trace.tally import Tally
 from . import changes, figures, held, payloads, rebuilding, refresh, schedule, traces
@@ -52,6 +53,8 @@ class Intake:
 class _Batch:
     sessions: dict[str, list[Event | Bundle]] = field(default_factory=dict)
     traces: dict[str, list[Span]] = field(default_factory=dict)
+    raw_ids: dict[str, str] = field(default_factory=dict)  # For the ids that were redacted.
+    count: int = 0
 
 
 def ingest(
@@ -69,13 +72,13 @@ def ingest(
     """
     intake = Intake()
     redactor = redactor_for(db)
-    items = redact_items(items, redactor)
-    for batch, count in _batches(items):
+    for batch in _batches(items, redactor):
         with db.write() as tx:
             refresh.take_turn(tx, org)
             erased = Tombstones(tx, org)
             if restore:
-                erased.lift(batch.sessions, batch.traces)
+                erased.lift([*batch.sessions, *batch.raw_ids.values()], batch.traces)
+            intake.passed_over += _follow_raw_ids(tx, org, batch, erased)
             intake.passed_over += erased.screen_sessions(batch.sessions)
             intake.passed_over += erased.screen_traces(batch.traces)
             if batch.sessions:
@@ -83,33 +86,45 @@ def ingest(
             loaded = traces.add(tx, org, batch.traces, intake.traces) if batch.traces else {}
             intake.added += rebuilding.step(tx, org, tx.now, loaded)
             intake.passed_over += erased.screen_traces(batch.traces)  # The step may bar more.
-        intake.read += count
+        intake.read += batch.count
         progress(intake)
     return intake
 
 
-def _batches(items: Iterable[Item]) -> Iterator[tuple[_Batch, int]]:
-    batch = _Batch()
-    count = size = 0
-    for item in items:
-        if isinstance(item, Event):
-            batch.sessions.setdefault(item.session_id, []).append(item)
-            count, size = count + 1, size + len(item.text)
-        elif isinstance(item, Span):
-            batch.traces.setdefault(item.trace_id, []).append(item)
-            count, size = count + 1, size + _BATCH_BYTES // _BATCH_SPANS
-        else:
-            batch.sessions.setdefault(item.session_id, []).append(item)
-            count, size = count + len(item.events), size + item.size
-        if (
-            count >= _BATCH_EVENTS
-            or size >= _BATCH_BYTES
-            or len(batch.sessions) + len(batch.traces) == LIST_SIZE
-        ):
-            yield batch, count
-            batch, count, size = _Batch(), 0, 0
-    if batch.sessions or batch.traces:
-        yield batch, count
+def _batches(items: Iterable[Item], redactor: Redactor) -> Iterator[_Batch]:
+    rest = iter(items)
+    while True:
+        batch, size = _Batch(), 0
+        sessions, spans = batch.sessions, batch.traces
+        for item in redact_items(rest, redactor, batch.raw_ids):
+            if isinstance(item, Event):
+                sessions.setdefault(item.session_id, []).append(item)
+                batch.count, size = batch.count + 1, size + len(item.text)
+            elif isinstance(item, Span):
+                spans.setdefault(item.trace_id, []).append(item)
+                batch.count, size = batch.count + 1, size + _BATCH_BYTES // _BATCH_SPANS
+            else:
+                sessions.setdefault(item.session_id, []).append(item)
+                batch.count, size = batch.count + len(item.events), size + item.size
+            is_full = batch.count >= _BATCH_EVENTS or size >= _BATCH_BYTES
+            if is_full or len(sessions) + len(spans) == LIST_SIZE:
+                break
+        if not (sessions or spans):
+            return
+        yield batch
+
+
+def _follow_raw_ids(tx: Transaction, org: str, batch: _Batch, erased: Tombstones) -> int:
+    """A session may have been stored or erased under its raw id, before a rule redacted that.
+
+    Returns how many events were passed over as erased.
+    """
+    by_raw_id = {raw: batch.sessions.pop(name) for name, raw in batch.raw_ids.items()}
+    passed_over, stored = erased.screen_sessions(by_raw_id), changes.keys_of(tx, org, by_raw_id)
+    for name, raw in batch.raw_ids.items():
+        if raw in by_raw_id:
+            batch.sessions[raw if raw in stored else name] = by_raw_id[raw]
+    return passed_over
 
 
 def _store(

@@ -96,6 +96,19 @@ def test_a_replay_under_other_rules_changes_nothing(
     assert cli("export", "s").out == stored
 
 
+@pytest.mark.parametrize("form", [lines, chat, export])
+def test_a_session_keeps_an_id_that_a_later_rule_redacts(cli, location, monkeypatch, write, form):
+    monkeypatch.setenv("EVALUATOR_DB", location)
+    monkeypatch.setenv("EVALUATOR_REDACT", "none")
+    cli("ingest", path := write(form(KEY)))
+    monkeypatch.delenv("EVALUATOR_REDACT")
+    assert cli("ingest", "--json", path).json["new"] == 0
+    cli("delete", KEY)
+    assert cli("ingest", "--json", path).json["new"] == 0
+    assert cli("ingest", "--json", "--restore", path).json["new"] > 0
+    assert KEY not in cli("sessions", "--json").out
+
+
 def test_an_export_with_placeholders_is_known(cli, write):
     cli("ingest", write(lines()))
     assert cli("ingest", "--json", write([cli("export", "s").json])).json["new"] == 0
