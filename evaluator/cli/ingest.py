@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Sequence
+from functools import partial
 
 from ..db import Database
 from ..dispatch.periodic import Periodic
 from ..dispatch.retention import wiping
 from ..dispatch.watcher import Watcher
 from ..ingest.redacting import configured_redactor
+from ..store import watched
 from ..store.intake import Intake, ingest
 from ..text import listing, plural
 from . import command, erasing, terminal
@@ -70,7 +72,7 @@ def ingest_paths(
     db: Database, org: str, paths: Sequence[str], restore: bool = False
 ) -> tuple[Intake, int]:
     """Returns what was taken in, and how many records were bad."""
-    reading = Reading(paths)
+    reading = Reading(paths, partial(watched.chat_id, db, org))
     with terminal.Progress() as progress:
         intake = ingest(
             db,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..ingest import read_paths
+from ..ingest.files import ChatId, by_content, read_paths
 from ..text import listing
 from ..trace.events import Event, Item, Problem
 from ..trace.spans import Span
@@ -15,13 +15,14 @@ _MAX_LISTED = 100
 class Reading:
     """Iterate for the items. Bad input is reported as it is met, and counted in `problems`."""
 
-    def __init__(self, paths: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[str], chat_id: ChatId = by_content) -> None:
         self.problems = 0
         self._paths = paths
+        self._chat_id = chat_id
         self._forms: dict[str, None] = {}
 
     def __iter__(self) -> Iterator[Item]:
-        for item in read_paths(self._paths, self.report):
+        for item in read_paths(self._paths, self.report, self._chat_id):
             if isinstance(item, Event):
                 self._forms["event lines"] = None
             else:

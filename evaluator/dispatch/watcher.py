@@ -77,12 +77,8 @@ class Watcher:
         for paths in chunks(new, 200):
             if stopped.is_set():
                 return
-            tails = [
-                Tail(it, present[it], partial(self._find, it, present[it], moved), self._report)
-                for it in paths
-            ]
-            items = chain(*tails)
-            ingest(self._db, self._org, items, self._report)
+            tails = [self._tail(path, present[path], moved) for path in paths]
+            ingest(self._db, self._org, chain(*tails), self._report)
             self._finish(tails)
         if gone:
             self._remember({}, gone)
@@ -101,18 +97,19 @@ class Watcher:
         """
         found: dict[str, list[Bookmark]] = {}
         for path, mark in self._read.items():
-            if not mark.chat or (path in changed and not _still_holds(path, mark)):
+            if not mark.chat or (path in changed and not mark.is_still_at(path)):
                 found.setdefault(mark.head, []).append(mark)
         return found
 
-    def _find(
-        self, path: str, stamp: str, moved: dict[str, list[Bookmark]], head: str
-    ) -> list[Bookmark]:
-        own = self._mark(path)
-        others = [it for it in moved.get(head, [])[-_MOST_ALIKE:] if it is not own]
-        if own.stamp.partition(" ")[0] == stamp.partition(" ")[0]:
-            own = own._replace(offset=0, line=1)  # With the same size, it was edited in place.
-        return [own, *others]
+    def _tail(self, path: str, stamp: str, moved: dict[str, list[Bookmark]]) -> Tail:
+        def find(head: str) -> list[Bookmark]:
+            own = self._mark(path)
+            others = [it for it in moved.get(head, [])[-_MOST_ALIKE:] if it is not own]
+            if own.stamp.partition(" ")[0] == stamp.partition(" ")[0]:
+                own = own._replace(offset=0, line=1)  # With the same size, it was edited in place.
+            return [own, *others]
+
+        return Tail(path, stamp, find, partial(watched.is_known, self._db, self._org), self._report)
 
     def _finish(self, tails: list[Tail]) -> None:
         for it in tails:
@@ -137,11 +134,3 @@ class Watcher:
 
     def _is_resting(self, path: str) -> bool:
         return time.monotonic() < self._retry_at.get(path, 0)
-
-
-def _still_holds(path: str, mark: Bookmark) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return mark.is_in(file)
-    except OSError:
-        return False

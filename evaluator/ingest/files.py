@@ -7,11 +7,13 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from ..trace.events import Item, Problem, Report
+from .logs import Logs
 from .otlp import read_protobuf
 from .otlp.checks import MAX_BODY_BYTES
 from .records import read_stream
@@ -24,15 +26,25 @@ _JSON_START = re.compile(r'[\s\[]*\{\s*"').match
 _PROTOBUF_START = re.compile(rb"\n.*[\x01-\x08\x0e-\x1a]", re.DOTALL).match
 
 
-def read_paths(paths: Iterable[str | os.PathLike[str]], report: Report) -> Iterator[Item]:
+# Given a file's path, and the id that its chat's content gives, this says which id the chat gets.
+ChatId = Callable[[str, str], str]
+
+
+def by_content(path: str, content_id: str) -> str:
+    return content_id
+
+
+def read_paths(
+    paths: Iterable[str | os.PathLike[str]], report: Report, chat_id: ChatId = by_content
+) -> Iterator[Item]:
     """Everything in `paths`, where `-` is standard input. What cannot be read goes to `report`."""
     for given in paths:
         path = os.fspath(given)
         if path != "-" and os.path.isdir(path):
             for file in files_under(path, report):
-                yield from read_file(file, report, only_json=True)
+                yield from read_file(file, report, chat_id, only_json=True)
         else:
-            yield from read_file(path, report)
+            yield from read_file(path, report, chat_id)
 
 
 def files_under(folder: str, report: Report) -> Iterator[str]:
@@ -48,7 +60,9 @@ def files_under(folder: str, report: Report) -> Iterator[str]:
                 yield os.path.join(parent, name)
 
 
-def read_file(path: str, report: Report, *, only_json: bool = False) -> Iterator[Item]:
+def read_file(
+    path: str, report: Report, chat_id: ChatId = by_content, *, only_json: bool = False
+) -> Iterator[Item]:
     """With `only_json`, a file is passed over unless its name or first bytes say it is data."""
     name = "<stdin>" if path == "-" else path
     if only_json and not os.path.isfile(path):
@@ -66,7 +80,7 @@ def read_file(path: str, report: Report, *, only_json: bool = False) -> Iterator
                 yield from _read_protobuf(raw.read(MAX_BODY_BYTES + 1), name, report)
             else:
                 text = io.TextIOWrapper(raw, json.detect_encoding(head), "surrogateescape")
-                yield from read_stream(text, name, report)
+                yield from read_stream(text, name, report, Logs(partial(chat_id, path)))
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         report(Problem(name, getattr(error, "strerror", None) or str(error)))
 

@@ -1,13 +1,13 @@
 """Conversations with a message to a line: a table's rows, and Claude Code's and Codex's logs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..trace.events import EVENT_TYPES, Bundle, Problem, Report
 from ..trace.messages import is_item, is_message, read_content
 from ..trace.payloads import Payload, first, string
-from .transcripts import message_lists, read_chat
+from .transcripts import content_id, message_lists, read_chat
 
 _CONVERSATION_IDS = (
     *("session_id", "sessionId", "conversation_id", "conversationId"),
@@ -45,11 +45,11 @@ class _Conversation:
 class Logs:
     """The conversations of one file, which are whole only at its end.
 
-    Messages that name no session get `default_id`, or without that an id from their content.
+    Messages that name no session get an id from their content, which `rename` may replace.
     """
 
-    def __init__(self, default_id: str | None = None) -> None:
-        self._default_id = default_id
+    def __init__(self, rename: Callable[[str], str] = str) -> None:
+        self._rename = rename
         self._conversations: dict[str | None, _Conversation] = {}
         self._current: _Conversation | None = None
         self._claude_lines: set[tuple[str, str]] = set()
@@ -88,9 +88,10 @@ class Logs:
         for it in self._conversations.values():
             try:
                 if it.messages:
-                    yield read_chat(
-                        {**it.record, "messages": it.messages}, place, it.form, it.places
-                    )
+                    record = {**it.record, "messages": it.messages}
+                    if "session_id" not in record:
+                        record["session_id"] = self._rename(content_id(it.messages, it.record))
+                    yield read_chat(record, place, it.form, it.places)
             except ValueError as error:
                 report(Problem(place, str(error)))
 
@@ -99,8 +100,7 @@ class Logs:
         key = None if session_id in (None, "") else str(session_id)
         if key or not self._current:
             if key not in self._conversations:
-                name = session_id if key else self._default_id
-                record = fields if name is None else {"session_id": name, **fields}
+                record = {"session_id": session_id, **fields} if key else fields
                 self._conversations[key] = _Conversation(form, record)
             self._current = self._conversations[key]
         return self._current

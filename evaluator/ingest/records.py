@@ -34,13 +34,13 @@ def read_stream(
     stream: IO[str],
     name: str,
     report: Report,
-    first_line: int = 1,
     logs: Logs | None = None,
     copies: Copies | None = None,
+    first_line: int = 1,
 ) -> Iterator[Item]:
     """A file's items. One that holds nothing of a known form gets one problem, not one a line.
 
-    The last three arguments are for going on from an earlier reading.
+    The last two arguments are for going on from an earlier reading.
     """
     held: list[Problem] = []
     unnamed = 0

@@ -42,20 +42,34 @@ class Bookmark(NamedTuple):
     def is_in(self, file: IO[bytes]) -> bool:
         return self.end > 0 and (self.head, self.tail) == (_head(file), _tail(file, self.end))
 
+    def is_still_at(self, path: str) -> bool:
+        try:
+            with open(path, "rb") as file:
+                return self.is_in(file)
+        except OSError:
+            return False
+
 
 class Tail:
     """One reading of a file. Once it has been iterated, `bookmark` says where it stopped.
 
     `find` gives the bookmarks that this file may continue, given the digest of its first line.
+    `is_known` says whether a session with some id has been stored or erased.
     """
 
     def __init__(
-        self, path: str, stamp: str, find: Callable[[str], list[Bookmark]], report: Report
+        self,
+        path: str,
+        stamp: str,
+        find: Callable[[str], list[Bookmark]],
+        is_known: Callable[[str], bool],
+        report: Report,
     ) -> None:
         self.path = path
         self.bookmark = Bookmark(stamp)
         self.unfinished_line: int | None = None
         self._find = find
+        self._is_known = is_known
         self._report = report
 
     def __iter__(self) -> Iterator[Item]:
@@ -76,11 +90,19 @@ class Tail:
         end = _end_of_whole_records(file, last.offset, size)
         mark = last._replace(stamp=stamp, head=head, end=end, tail=_tail(file, end))
         chat = last.chat or f"chat-{_digest(os.fsencode(f'{self.path} {stamp}'))}"
+
+        def name_chat(content_id: str) -> str:
+            # Different chats start alike, so an id from the content must not follow a growing file.
+            nonlocal chat
+            if not last.chat and self._is_known(content_id):
+                chat = ""
+            return chat or content_id
+
         earlier = cache(lambda: _lines_before(file, last.offset))
-        logs, copies = Logs(chat), Copies(lambda text: earlier()[text])
+        logs, copies = Logs(name_chat), Copies(lambda text: earlier()[text])
         part = _Part(file, last.offset, end)
         text = io.TextIOWrapper(io.BufferedReader(part, _CHUNK), "utf-8", "surrogateescape")
-        yield from read_stream(text, self.path, self._report, last.line, logs, copies)
+        yield from read_stream(text, self.path, self._report, logs, copies, last.line)
         if logs.has_conversations:
             self.bookmark = mark._replace(chat=chat)
         elif part.at == end:  # Otherwise it was cut short meanwhile.

@@ -62,9 +62,7 @@ def read_chat(
 
     id_key = next((k for k in ("session_id", "id") if record.get(k) not in (None, "")), None)
     metadata = {name: value for name, value in record.items() if name not in (key, id_key)}
-    session_id = name_of(
-        record[id_key] if id_key else _derived_id(messages, metadata), "session_id"
-    )
+    session_id = name_of(record[id_key] if id_key else content_id(messages, metadata), "session_id")
     agent_id = name_of(string(record, "agent_id") or DEFAULT_AGENT, "agent_id")
     environment = name_of(string(record, "environment") or DEFAULT_ENVIRONMENT, "environment")
 
@@ -132,7 +130,7 @@ def _system(request: Payload, key: str) -> Any:
     return request.get("system") or (request.get("instructions") if key == "input" else None)
 
 
-def _derived_id(messages: list[Any], metadata: Payload) -> str:
+def content_id(messages: list[Any], metadata: Payload) -> str:
     content = canonical([messages, metadata])
     return f"chat-{hashlib.sha256(content.encode()).hexdigest()[:16]}"
 

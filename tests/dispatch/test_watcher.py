@@ -139,6 +139,55 @@ def test_chats_that_start_alike_stay_apart(spool, caplog):
     assert (spool.sizes(), caplog.messages) == ([4, 4, 4], [])
 
 
+@pytest.fixture
+def load(spool, cli, location, monkeypatch):
+    """Loads the spool with plain `ingest`, and returns how many events were new."""
+    monkeypatch.setenv("EVALUATOR_DB", location)
+    return lambda: cli("ingest", "--json", spool.folder.name).json["new"]
+
+
+def test_a_watched_chat_that_is_then_loaded_is_one_session(spool, load):
+    spool.poll(message(0))
+    spool.poll(message(1))
+    assert (load(), spool.sizes()) == (0, [4])
+    spool.file.write_bytes(b"".join(map(message, range(4))))
+    load()
+    spool.poll()
+    assert spool.sizes() == [6]
+
+
+def test_a_loaded_chat_that_is_then_watched_is_one_session(spool, load):
+    spool.file.write_bytes(message(0) + message(1))
+    load()
+    spool.poll()
+    assert (load(), spool.sizes()) == (0, [4])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_erased_chat_does_not_come_back_the_other_way(spool, load, cli, order):
+    spool.file.write_bytes(message(0) + message(1))
+    first, then = [load, spool.poll][::order]
+    first()
+    cli("delete", "--agent-id", "chat", "--yes")
+    then()
+    assert spool.sizes() == []
+
+
+def test_a_chat_that_starts_like_an_erased_one_is_stored(spool, load, cli):
+    spool.file.write_bytes(message(0))
+    load()
+    cli("delete", "--agent-id", "chat", "--yes")
+    spool.poll(message(0), other := spool.folder / "other.jsonl")
+    spool.poll(message(1), other)
+    assert spool.sizes() == [4]
+
+
+def test_another_chat_in_a_watched_chats_file_is_loaded_as_its_own(spool, load):
+    spool.poll(message(0) + message(1))
+    spool.file.write_bytes(message(0) + message(1, "another"))
+    assert (load(), spool.sizes()) == (4, [4, 4])
+
+
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
 def test_a_pretty_printed_record_waits_until_it_is_whole(spool, newline):
     pretty = json.dumps(line("s", "note", 9, nested={"a": [1]}), indent=2).encode()
