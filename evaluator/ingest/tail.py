@@ -17,9 +17,9 @@ from ..jsontext import decode, storable_json
 from ..trace.events import Item, Problem, Report
 from .event_lines import Copies
 from .files import is_json_text, read_file
-from .logs import Logs
+from .logs import Logs, is_row
 from .records import is_document, read_stream
-from .scanner import MAX_RECORD_CHARS
+from .scanner import MAX_RECORD_CHARS, Scanner
 
 _SAMPLE = 4096
 _CHUNK = 64 * 1024
@@ -166,13 +166,14 @@ def _is_whole(line: bytes) -> bool:
 
 
 def _lines_before(file: IO[bytes], offset: int) -> Counter[str]:
-    """The latest lines, spelled as their events are."""
+    """The latest records, spelled as their events are."""
     before = _between(file, max(offset - _LOOK_BACK, 0), offset)
-    lines = Counter(it.strip(" \t\r\ufeff") for it in before.decode(errors="replace").split("\n"))
-    for line in [it for it in lines if not it.isascii()]:
+    text = io.StringIO(before.decode(errors="surrogateescape"))
+    texts: Counter[str] = Counter()
+    for record, source in Scanner(text, is_row, lambda line, cause: None):
         with suppress(ValueError):
-            lines[storable_json(decode(line)[0])] += lines[line]
-    return lines
+            texts[storable_json(record, source)] += 1
+    return texts
 
 
 def _head(file: IO[bytes]) -> str:

@@ -70,6 +70,15 @@ def test_any_cuts_give_each_line_once_with_its_number(spool, caplog):
     assert caplog.messages == [f"{spool.file}:14: not a JSON object"]
 
 
+@pytest.mark.parametrize("indent, value", [(None, 1), (None, float("nan")), (None, "é"), (2, 1)])
+def test_identical_lines_that_come_one_by_one_are_all_kept(spool, indent, value):
+    retry = json.dumps(line("s", "retry", value=value), indent=indent, ensure_ascii=False)
+    spool.poll(notes(1, 2))
+    for _ in range(3):
+        spool.poll(f"{retry}\n".encode())
+    assert spool.sizes() == [4]
+
+
 def test_a_whole_last_line_needs_no_line_break(spool):
     assert [spool.poll(notes(0, 1).strip()), spool.poll(b"\n" + notes(1, 2))] == [1, 1]
 
