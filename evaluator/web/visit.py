@@ -4,7 +4,6 @@ A body is received only if the application asks for it. Its first read ends the 
 is made again once the body is whole, so an application must read before it changes anything.
 """
 
-import io
 import logging
 import re
 import socket
@@ -13,11 +12,10 @@ from collections.abc import Generator, Iterator
 from enum import Enum, auto
 from functools import cache
 from tempfile import SpooledTemporaryFile
-from types import SimpleNamespace
 from typing import IO, Any
-from wsgiref.simple_server import WSGIRequestHandler
 
-from .messages import DRAIN_BYTES, Header, HttpError
+from .head import BodyWanted, Head
+from .messages import DRAIN_BYTES, HttpError
 from .wsgi import Application
 
 log = logging.getLogger(__name__)
@@ -40,50 +38,13 @@ class Need(Enum):
     NOTHING = auto()
 
 
-class _BodyWanted(BaseException):
-    """Not an Exception, so that it passes through the application."""
-
-
-class _Head(WSGIRequestHandler):
-    """The standard library's reading of a request's head, and writing of a reply's, in memory."""
-
-    protocol_version, default_request_version = "HTTP/1.1", "HTTP/1.0"
-    wfile: io.BytesIO
-
-    def __init__(self, text: bytes, address: Any) -> None:
-        self.rfile, self.wfile, self.client_address = io.BytesIO(text), io.BytesIO(), address
-        self.server: Any = SimpleNamespace(base_environ={"wsgi.url_scheme": "http"})
-        self.raw_requestline = self.rfile.readline()
-        self.expects_continue = False
-        self.is_valid = self.parse_request()
-
-    def handle_expect_100(self) -> bool:
-        self.expects_continue = True
-        return True
-
-    def start_response(self, status: str, headers: list[Header]) -> None:
-        self.send_response_only(int(status[:3]))
-        for header in (("Date", self.date_time_string()), ("Connection", "close"), *headers):
-            self.send_header(*header)
-        self.end_headers()
-
-    def read(self, size: int) -> bytes:
-        """Stands in for a body that has not come. After a reply, the server drains it itself."""
-        if size and not self.wfile.tell():
-            raise _BodyWanted(size)
-        return b""
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
-
-
 class Visit:
     def __init__(self, link: socket.socket, address: Any, application: Application) -> None:
         link.setblocking(False)
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self.link = link
         self.deadline = time.monotonic() + PATIENCE_SECS
-        self.is_wanted = False  # Whether the application waits for its body, or has replied.
+        self.is_wanted = False  # This is set if the application waits for its body, or has replied.
         self.spooled = 0
         self.steps = self._run(address, application)
         self._received = bytearray()
@@ -101,7 +62,7 @@ class Visit:
             if text.startswith(b"PRI * HTTP/2"):
                 _advise_against_grpc()
             yield Need.PROBE_WORKER if _IS_PROBE(text) else Need.WORKER
-            head = _Head(text, address)
+            head = Head(text, address)
             reply = (yield from self._call(application, head)) if head.is_valid else []
             reply.insert(0, head.wfile.getvalue())
             yield from self._send(reply)
@@ -116,14 +77,14 @@ class Visit:
             self._received.clear()
             yield from self._receive()
 
-    def _call(self, application: Application, head: _Head) -> Generator[Need, None, list[bytes]]:
+    def _call(self, application: Application, head: Head) -> Generator[Need, None, list[bytes]]:
         environ = head.get_environ()
         is_chunked = head.headers.get("Transfer-Encoding", "").lower() == "chunked"
         if is_chunked:
             environ["wsgi.input_terminated"], environ["CONTENT_LENGTH"] = True, ""
         try:
             return list(application({**environ, "wsgi.input": head}, head.start_response))
-        except _BodyWanted as wanted:
+        except BodyWanted as wanted:
             (size,) = wanted.args
         self.is_wanted, self.deadline = True, time.monotonic() + PATIENCE_SECS
         if head.expects_continue:
@@ -187,7 +148,7 @@ class Visit:
         self._credit(len(data))
 
     def _send(self, reply: list[bytes]) -> Iterator[Need]:
-        """Empties `reply`, so that a slow reader holds no more than a piece of it in memory."""
+        """Empty `reply`, so that a slow reader holds no more than a piece of it in memory."""
         self.is_wanted, self.deadline = True, time.monotonic() + PATIENCE_SECS
         with SpooledTemporaryFile(_PIECE, buffering=0) as spool:
             self.spooled = sum(map(len, reply))
