@@ -56,7 +56,7 @@ class _Confusion(NamedTuple):
 
 
 def rule(key: str, threshold: float, lower_is_better: bool) -> str:
-    """What predicts a pass, with every digit that the threshold needs."""
+    """Spell what predicts a pass, with every digit that the threshold needs."""
     return f"{key} {'<=' if lower_is_better else '>='} {str(threshold).removesuffix('.0')}"
 
 
@@ -97,7 +97,7 @@ def _confusion(passed: list[float], failed: list[float], threshold: float) -> _C
 
 
 def _best_threshold(passed: list[float], failed: list[float], sign: int) -> BestThreshold | None:
-    """None if no threshold does better than chance."""
+    """Return None if no threshold does better than chance."""
     kappa, gap = 0.0, None
     for below, at in pairwise(sorted({*passed, *failed})):
         found = _confusion(passed, failed, at).kappa() or 0

@@ -22,7 +22,7 @@ CONTEXT = BASELINE + _LAG + _RUN_UP
 # Scores that vary more reach a given bound by chance more often, so theirs is higher.
 _FALL_BOUND, _BOUND_PER_DEVIATION = 8.3, 5.4
 _RECOVERY_BOUND = 11.0
-_MOST_PER_SCORE = 2.5  # So three misses prove nothing, however perfect the past was.
+_MOST_PER_SCORE = 2.5  # With this cap, three misses prove nothing even after a perfect past.
 _FALL_IN_DEVIATIONS = 0.6
 _LEAST_FALL = 0.05
 _REFIT_EVERY = 10
@@ -54,7 +54,7 @@ class Fall(NamedTuple):
 
 
 def find_fall(scores: Sequence[float], first_new: int = 0, earliest: int = 0) -> Fall | None:
-    """The first fall that the scores from `first_new` on show. None begins before `earliest`."""
+    """Find the first fall that the scores from `first_new` on show, beginning from `earliest`."""
     sums = [0.0, *accumulate(scores)]
     squares = [0.0, *accumulate(score * score for score in scores)]
 
@@ -86,7 +86,7 @@ def find_fall(scores: Sequence[float], first_new: int = 0, earliest: int = 0) ->
 
 
 def find_recovery(scores: Sequence[float], baseline: Baseline, level: float) -> int | None:
-    """The position at which the scores that follow a fall to `level` are seen to be back."""
+    """Find the position at which the scores that follow a fall to `level` are seen to be back."""
     usual = max(baseline.cautious_mean, baseline.mean / 2)
     highest = usual - max(_FALL_IN_DEVIATIONS * baseline.deviation, _LEAST_FALL) / 2
     evidence, total, count = 0.0, level * _LEAST_BASELINE, _LEAST_BASELINE

@@ -62,7 +62,9 @@ def correlation(found: Assessment) -> Finding | None:
     if found.correlation is None:
         return None
     note = "Between a session's score and the mean of the numbers that people gave it."
-    return Finding("Spearman", "Rank correlation", f"{found.correlation:.3f}", "Spearman's", [note])
+    return Finding(
+        "Spearman", "Rank correlation", f"{found.correlation:.3f}", "Spearman's rho", [note]
+    )
 
 
 def figures_of(best: BestThreshold) -> str:

@@ -24,7 +24,7 @@ class _Entry(NamedTuple):
     line: int
     session_id: Any
     label: Any
-    columns: dict[str, Any]  # The whole row, under plain names.
+    columns: dict[str, Any]  # This has the whole row, under plain names.
 
     @property
     def is_exported(self) -> bool:
@@ -39,7 +39,7 @@ class Written(NamedTuple):
     line: int
     session_id: str
     value: bool | float
-    author: str  # Empty if the file does not say.
+    author: str  # This is empty if the file does not say.
     note: str
 
 
@@ -133,7 +133,7 @@ def _column(names: list[str], wanted: tuple[str, ...]) -> int | None:
 
 
 def _json_entries(text: str, name: str) -> Iterator[_Entry]:
-    """Objects, one to a line or in a list."""
+    """The objects may be one to a line, or in a list."""
     line, counted, end = 1, 0, 0
     while found := _NEXT_VALUE(text, end):
         line, counted = line + text.count("\n", counted, found.start()), found.start()
@@ -151,7 +151,7 @@ def _json_entries(text: str, name: str) -> Iterator[_Entry]:
 
 
 def _csv_entries(text: str, name: str) -> Iterator[_Entry]:
-    """Under the first separator that gives a header, or else two columns of id and label."""
+    """Use the first separator that gives a header, or else expect two columns of id and label."""
     tables = [_rows(text, separator, name) for separator in ",;\t|"]
     for rows in tables:
         for index, (_, cells) in enumerate(rows[:20]):

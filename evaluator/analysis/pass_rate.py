@@ -68,7 +68,7 @@ def _fit(ranks: Mapping[str, float], labels: Mapping[str, float], sessions: int)
 
 
 def _interval(rate: float, worth: float) -> Estimate:
-    """The Agresti-Coull interval for a sample of size `worth`. It stays wide at 0 and at 1."""
+    """This is Agresti and Coull's for a sample of size `worth`. It stays wide at 0 and at 1."""
     size = worth + _Z**2
     centre = (rate * worth + _Z**2 / 2) / size
     margin = _Z * math.sqrt(centre * (1 - centre) / size)

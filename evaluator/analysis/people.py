@@ -28,7 +28,7 @@ def among_people(sessions: Iterable[Votes]) -> People:
 
 
 def _alpha(shared: list[Votes]) -> float | None:
-    """Krippendorff's alpha for an interval scale. For pass and fail it equals the nominal one."""
+    """This is Krippendorff's, on an interval scale. For pass and fail it equals the nominal one."""
     values = [it for votes in shared for it in votes]
     if len(set(values)) < 2:
         return None
@@ -38,6 +38,6 @@ def _alpha(shared: list[Votes]) -> float | None:
 
 
 def _spread(values: Votes, unit: float) -> float:
-    """The sample variance, times the count."""
+    """Multiply the sample variance by the count."""
     centre = fmean(it / unit for it in values)
     return sum((it / unit - centre) ** 2 for it in values) * len(values) / (len(values) - 1)

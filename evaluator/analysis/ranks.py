@@ -6,12 +6,12 @@ from statistics import correlation
 
 
 def centred_ranks(values: Collection[float]) -> list[float]:
-    """Each value's place among them all, between -1 and 1. Ties share one, and the mean is 0."""
+    """Place each value between -1 and 1. Ties share a place, and the mean is 0."""
     ordered, count = sorted(values), len(values)
     return [(bisect_left(ordered, it) + bisect_right(ordered, it) - count) / count for it in values]
 
 
 def rank_correlation(first: Collection[float], second: Collection[float]) -> float | None:
-    """Spearman's correlation, or None if either side is all alike."""
+    """Return Spearman's correlation, or None if either side is all alike."""
     ranks = centred_ranks(first), centred_ranks(second)
     return correlation(*ranks) if all(map(any, ranks)) else None

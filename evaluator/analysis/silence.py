@@ -12,12 +12,12 @@ HISTORY = _WEEKS * 7 * DAY + 2 * HOUR
 
 _WEEK, _DAY, _HOUR = 7 * DAY // SLOT, DAY // SLOT, HOUR // SLOT
 _NIGHT = 6 * _HOUR
-_MISSED = 15  # So many sessions must have failed to come.
-_PAUSES = 5  # A weekend is four of an office's nights.
+_MISSED = 15  # This many of the usual sessions must have failed to come.
+_PAUSES = 5  # A weekend lasts four times as long as an office's night, and must not count.
 
 
 def overdue_at(counts: Mapping[int, int], last: int) -> int | None:
-    """When a silence since `last` becomes unusual. None if the agent is not steady enough to say.
+    """Find when a silence since `last` becomes unusual, or None if the agent is not steady.
 
     `counts` has the number of sessions for each time // SLOT that had any.
     """

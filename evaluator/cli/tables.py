@@ -31,7 +31,7 @@ def status_cell(status: str) -> Cell:
 
 
 def print_results(rows: Sequence[Json], time_field: str | None = None) -> None:
-    """A row for each result, and a column for each of the commonest keys."""
+    """Print a row for each result, and a column for each of the commonest keys."""
     coverage = Counter(
         key for row in rows for part in ("scores", "errors") for key in row.get(part) or ()
     )
@@ -112,7 +112,7 @@ def print_csv(head: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _inert(cell: Any) -> Any:
-    """Text that a spreadsheet shows instead of running."""
+    """Make a spreadsheet show text instead of running it."""
     if not isinstance(cell, str):
         return cell
     text = printable(cell)

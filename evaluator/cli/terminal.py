@@ -29,13 +29,13 @@ def prepare() -> None:
 
 
 def write(text: str) -> bool:
-    """Write to standard output as it is. Returns whether anyone still reads it."""
+    """Write to standard output as it is. Return whether anyone still reads it."""
     _guard(lambda: sys.stdout.write(text))
     return not _reader_left
 
 
 def write_bytes(data: bytes) -> bool:
-    """Like `write`, but for UTF-8 that must stay so whatever the locale."""
+    """Write UTF-8 that must stay UTF-8, whatever the locale."""
     flush()
     _guard(lambda: sys.stdout.buffer.write(data))
     return not _reader_left
@@ -51,7 +51,7 @@ def say(*cells: Cell) -> None:
 
 
 def warn(text: str) -> None:
-    """A line on standard error."""
+    """Write a line to standard error."""
     flush()
     end_progress()
     print(printable(text), file=sys.stderr, flush=True)
@@ -64,7 +64,7 @@ def print_json(value: Any) -> None:
 def print_listing(
     name: str, rows: Iterable[Any], rest: Callable[[], dict[str, Any]] = dict
 ) -> None:
-    """`{name: [rows], ...rest}`, a row to a line, without holding the rows."""
+    """Print `{name: [rows], ...rest}`, a row to a line, without holding the rows."""
     write(f'{{"{name}": [')
     for index, row in enumerate(rows):
         if not write(f"{',' if index else ''}\n{_encode(row)}"):

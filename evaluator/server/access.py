@@ -36,12 +36,12 @@ class Caller:
 
     @property
     def can_switch(self) -> bool:
-        """Whether they may move their sign-in to another organization."""
+        """Only an admin's sign-in can move to another organization."""
         return self.is_admin and self.token is not None
 
     @property
     def csrf(self) -> str:
-        """What a form must carry. Another site cannot read the cookie, so it cannot make this.
+        """A form must carry this. Another site cannot read the cookie, so it cannot make it.
 
         It covers the organization, so that a tab left open in one cannot act on another.
         """
@@ -150,7 +150,7 @@ def _cookie_name(request: WsgiRequest) -> str:
 
 
 def _cookie(request: WsgiRequest) -> str | None:
-    # Not http.cookies, which gives up on the whole header at another program's odd cookie.
+    # http.cookies would give up on the whole header at another program's odd cookie.
     pairs = (part.strip().partition("=") for part in request.header("cookie").split(";"))
     ours = _cookie_name(request)
     return next((value for name, _, value in pairs if name == ours), None)

@@ -26,7 +26,7 @@ def list_alerts(context: Context) -> Response:
 
 
 def one_page(context: Context, size: int, **choice: Any) -> tuple[list[Alert], str | None]:
-    """The page at the query's cursor, and the cursor of the next."""
+    """Return the page at the query's cursor, and the cursor of the next."""
     before = context.query.number("cursor", 10**15)
     found = visible_alerts(context, before=before, limit=size + 1, **choice)
     return found[:size], str(found[size - 1].id) if len(found) > size else None

@@ -32,7 +32,7 @@ def api_ready(context: Context) -> Response:
 
 
 def ready(context: Context) -> Response:
-    """Whether events can be stored and are being scored. It is open, so it gives no cause."""
+    """Say whether events can be stored and are being scored. Anyone may ask, so give no cause."""
     context.db.check_writable()
     with context.db.read() as tx:
         state = health_of(status.dispatchers(tx, None)).state
@@ -69,7 +69,7 @@ def re_evaluate(context: Context, session_id: str) -> Response:
 
 
 def request_evaluation(context: Context, session_id: str) -> bool:
-    """Returns False if the session has a job already."""
+    """Return False if the session has a job already."""
     if not context.settings.evaluates(context.org):
         raise HttpError(403, "evaluation is off for this organization (EVALUATOR_ORGS)")
     with context.db.write() as tx:
@@ -128,7 +128,7 @@ def filter_for(context: Context, table: str, *more: str, **parsers: Callable[...
 
 
 def org_alone(context: Context) -> str:
-    """The caller's organization, for a route that must refuse every parameter."""
+    """Return the caller's organization, for a route that must refuse every parameter."""
     context.query.allow()
     return context.org
 

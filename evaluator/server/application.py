@@ -89,7 +89,7 @@ _API_PATHS = ("/v1", "/health", "/ready", "/metrics", "/opentelemetry.")
 _PAGES = _router(
     ("GET", "/sign-in", sign_in.form, OPEN),
     ("POST", "/sign-in", sign_in.submit, OPEN),
-    # Open, so that it works from a tab of an earlier sign-in. Other sites are still refused.
+    # This is open so that it works from a tab of an earlier sign-in. Other sites are still refused.
     ("POST", "/sign-out", sign_in.sign_out, OPEN),
     ("GET", "/organizations", organizations.page, RESULTS),
     ("POST", "/organizations", organizations.switch, RESULTS),

@@ -31,7 +31,7 @@ def count_marks(data: bytes, marks: bytes = JSON_MARKS) -> int:
 
 
 def parsed_size(length: int, marks: int) -> int:
-    """An upper bound on the memory that parsing takes, rounded up from measurements.
+    """Bound the memory that parsing takes. The factors are rounded up from measurements.
 
     One emoji makes every character four bytes, text is copied several times, and an event that is
     sent again is parsed twice.

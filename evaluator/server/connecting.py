@@ -7,7 +7,7 @@ from ..store import keys
 
 
 def welcome(db: Database, settings: Settings, org: str, url: str) -> list[str]:
-    """What `serve` prints. With no key at all, this makes the first one."""
+    """Return the lines that `serve` prints. With no key at all, this makes the first one."""
     secret = None
     if settings.admin_key:
         pick = "" if org == DEFAULT_ORG else f", and pick the organization {org}"
@@ -31,7 +31,7 @@ def welcome(db: Database, settings: Settings, org: str, url: str) -> list[str]:
 
 
 def exporter_settings(url: str, key: str = "KEY") -> list[str]:
-    """The two variables that point an OpenTelemetry exporter at this server."""
+    """These two variables point an OpenTelemetry exporter at this server."""
     return [
         f"export OTEL_EXPORTER_OTLP_ENDPOINT={url}",
         f"export OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20{key}",

@@ -22,7 +22,7 @@ _NOBODY = Caller("", frozenset())
 
 
 class Fields:
-    """A query or a form. Only `given` has the empty values, which a form sends for any."""
+    """A query or a form. Only `given` has the empty values, which a form sends for blank fields."""
 
     def __init__(self, encoded: str) -> None:
         try:
@@ -47,7 +47,7 @@ class Fields:
         return chosen
 
     def number(self, name: str, default: int, most: int = 10**15) -> int:
-        """A whole number from 1, held down to `most`."""
+        """Read a whole number above 0. One above `most` is taken as `most`."""
         text = self.one(name, str(default)).lstrip("0")
         if not (text.isascii() and text.isdigit()):
             raise HttpError(400, f"{name}: expected a whole number above 0")
@@ -81,11 +81,10 @@ class Context:
 
     @property
     def url(self) -> str:
-        """This server's address, as the caller reached it."""
-        scheme = self.request.header("x-forwarded-proto") or self.request.environ.get(
-            "wsgi.url_scheme"
-        )
-        return f"{'https' if scheme == 'https' else 'http'}://{self.request.header('host')}"
+        """This is the server's address, as the caller reached it."""
+        request = self.request
+        scheme = request.header("x-forwarded-proto") or request.environ.get("wsgi.url_scheme")
+        return f"{'https' if scheme == 'https' else 'http'}://{request.header('host')}"
 
     @cached_property
     def query(self) -> Fields:
@@ -100,7 +99,7 @@ class Context:
         return filters.read(self.org, used)
 
     def read_form(self) -> None:
-        """Refuses a POST that another site made the browser send."""
+        """Refuse a POST that another site made the browser send."""
         self.form = Fields(self.request.read(_MAX_FORM_BYTES).decode(errors="replace"))
         site, origin = self.request.header("sec-fetch-site"), self.request.header("origin")
         if site:

@@ -24,7 +24,7 @@ _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 
 
 class _Skipped:
-    """Counts what was left out of a body, and keeps the first few causes."""
+    """Count what was left out of a body, and keep the first few causes."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -38,21 +38,18 @@ class _Skipped:
 
 def add_events(context: Context) -> Response:
     context.query.allow()
-    with budget.share() as hold:
-        return _add_events(context, _body(context.request, budget.JSON_MARKS, hold))
-
-
-def _add_events(context: Context, body: bytes) -> Response:
     skipped = _Skipped()
-    if body.count(b"\n") > MAX_BODY_LINES:
-        raise HttpError(413, f"the body is over the limit of {MAX_BODY_LINES:,} lines")
-    accepted = ingest(context.db, context.org, read_body(body, skipped), skipped).read
+    with budget.share() as hold:
+        body = _body(context.request, budget.JSON_MARKS, hold)
+        if body.count(b"\n") > MAX_BODY_LINES:
+            raise HttpError(413, f"the body is over the limit of {MAX_BODY_LINES:,} lines")
+        accepted = ingest(context.db, context.org, read_body(body, skipped), skipped).read
     counts = {"accepted": accepted, "skipped": skipped.count}
     return json_response({**counts, "errors": skipped.causes} if skipped.count else counts)
 
 
 def add_traces(context: Context) -> Response:
-    """OTLP over HTTP. The reply has the request's encoding, also when it is a refusal."""
+    """Take OTLP over HTTP. The reply has the request's encoding, also when it is a refusal."""
     encoding = context.request.header("content-type").partition(";")[0].strip().lower()
     if encoding not in (_PROTOBUF, _JSON):
         raise HttpError(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
@@ -92,7 +89,7 @@ def grpc(context: Context, method: str) -> Response:
 
 
 def _body(request: WsgiRequest, marks: bytes, hold: budget.Hold) -> bytes:
-    """The inflated body, once the budget has room for all that parsing it can take."""
+    """Return the inflated body, once the budget has room for all that parsing it can take."""
     if not (request.header("content-length") or request.header("transfer-encoding")):
         return b""
     encoding = request.header("content-encoding").strip().lower()

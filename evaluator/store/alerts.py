@@ -6,8 +6,8 @@ Causes and session ids stay out of `text`: whoever shows an alert adds them.
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from ..db import Row, Transaction
 from ..jsontext import dumps
@@ -19,7 +19,6 @@ from .session_keys import keys_by_id
 
 KINDS = ("drop", "below", "stalled", "silence")
 _FACETS_OF_RESULTS = ("agent", "environment", "version")
-Causes = Iterable[Mapping[str, Any]]
 
 
 class Alert(NamedTuple):
@@ -61,7 +60,7 @@ def open_alert(
     key: str | None = None,
     began_at: int,
     text: str,
-    causes: Causes = (),
+    causes: Iterable[Json] = (),
     sessions: Iterable[str] = (),
 ) -> int:
     """Store the alert, queue its webhook, and return its id."""
@@ -78,13 +77,12 @@ def open_alert(
 
 
 def update_alert(
-    tx: Transaction, id: int, *, text: str, causes: Causes, sessions: Iterable[str]
+    tx: Transaction, id: int, *, text: str, causes: Iterable[Json], sessions: Iterable[str]
 ) -> None:
     """No webhook is sent. Examples that were erased since the caller read them are left out."""
     ((org,),) = tx.all("SELECT org FROM alerts WHERE id = :id", id=id)
-    causes, sessions = list(causes), list(sessions)
-    stored = set(keys_by_id(tx, org, _examples(causes, sessions), lock=True))
-    _write(tx, org, id, text, causes, sessions, stored)
+    alert = get_alert(tx, id)._replace(text=text, causes=list(causes), sessions=list(sessions))
+    _write(tx, org, alert, set(keys_by_id(tx, org, _examples(alert), lock=True)))
 
 
 def resolve_alert(tx: Transaction, id: int) -> None:
@@ -106,7 +104,7 @@ def open_alerts(tx: Transaction, org: str) -> list[Alert]:
 
 
 def count_open(tx: Transaction, org: str) -> dict[str, int]:
-    """How many alerts of each kind are open."""
+    """Count the open alerts of each kind."""
     sql = "SELECT kind, COUNT(*) FROM alerts WHERE org = :org AND resolved_at IS NULL GROUP BY kind"
     return dict.fromkeys(KINDS, 0) | dict(tx.all(sql, org=org))
 
@@ -146,23 +144,15 @@ def forget_sessions(tx: Transaction, org: str, names: Sequence[str]) -> None:
         names=names,
     )
     for alert in map(_alert, rows):
-        kept = _examples(alert.causes, alert.sessions).difference(names)
-        _write(tx, org, alert.id, alert.text, alert.causes, alert.sessions, kept)
+        _write(tx, org, alert, _examples(alert).difference(names))
 
 
-def _write(
-    tx: Transaction,
-    org: str,
-    id: int,
-    text: str,
-    causes: Causes,
-    sessions: list[str],
-    kept: set[str],
-) -> None:
+def _write(tx: Transaction, org: str, alert: Alert, kept: set[str]) -> None:
     """A cause quotes what its examples hold, so it lasts only as long as one of them does."""
+    id, text, sessions = alert.id, alert.text, alert.sessions
     shown = [
         {**cause, "sessions": examples}
-        for cause in causes
+        for cause in alert.causes
         if (examples := [name for name in cause["sessions"] if name in kept])
     ]
     if not kept.issuperset(sessions):  # The later lines may quote the session that is gone.
@@ -178,8 +168,8 @@ def _write(
     tx.insert("alert_examples", "alert, org, session_id", [(id, org, name) for name in kept])
 
 
-def _examples(causes: Causes, sessions: Iterable[str]) -> set[str]:
-    return set(sessions).union(*(cause["sessions"] for cause in causes))
+def _examples(alert: Alert) -> set[str]:
+    return set(alert.sessions).union(*(cause["sessions"] for cause in alert.causes))
 
 
 def _alert(row: Row) -> Alert:

@@ -33,7 +33,7 @@ def digest(secret: bytes) -> str:
 
 
 def admin_key(secret: str, org: str) -> Key:
-    """The key from EVALUATOR_ADMIN_KEY, which is never stored."""
+    """Make the key for EVALUATOR_ADMIN_KEY, which is never stored."""
     hashed = digest(secret.encode())
     return Key(_SETTINGS_KEY_ID, hashed, org, frozenset(PERMISSIONS), True, "admin")
 
@@ -41,12 +41,12 @@ def admin_key(secret: str, org: str) -> Key:
 def create(
     tx: Transaction, org: str, name: str, permissions: Iterable[str], *, is_admin: bool = False
 ) -> str:
-    """Returns the key, which cannot be shown again."""
+    """Return the key, which cannot be shown again."""
     tx.exclude("keys")
     name = storable(name.strip())
     if not 0 < len(name) <= 100:
         raise ValueError("a key's name takes 1 to 100 characters")
-    if any(key["name"] == name and not key["revoked_at"] for key in listing(tx, org)):
+    if org in orgs_with(tx, name):
         raise ValueError(f"a key named {name!r} exists already; revoke it or pick another name")
     secret = f"evk_{secrets.token_hex(32)}"
     allowed = ",".join(sorted(set(permissions)))
@@ -56,7 +56,7 @@ def create(
 
 
 def create_first(tx: Transaction, org: str) -> str | None:
-    """An admin key, if there has never been a key."""
+    """Create an admin key, if there has never been a key."""
     tx.exclude("keys")
     if tx.all("SELECT 1 FROM api_keys LIMIT 1"):
         return None
@@ -68,7 +68,7 @@ def has_admin(tx: Transaction) -> bool:
 
 
 def orgs_with(tx: Transaction, name: str) -> list[str]:
-    """The organizations that have a live key of this name."""
+    """List the organizations that have a live key of this name."""
     sql = "SELECT org FROM api_keys WHERE name = :name AND revoked_at IS NULL"
     return sorted(org for (org,) in tx.all(sql, name=storable(name)))
 
@@ -108,7 +108,7 @@ def find(tx: Transaction, secret: bytes, admin: Key | None) -> Key | None:
 
 
 def sign_in(tx: Transaction, key: Key, org: str) -> str:
-    """Returns a token that stands for the key until it expires or the key is revoked."""
+    """Return a token that stands for the key until it expires or the key is revoked."""
     token = secrets.token_hex(32)
     tx.run("DELETE FROM sign_ins WHERE expires_at < :now", now=tx.now)
     row = (digest(token.encode()), org, key.id, _proof(token, key), tx.now + SIGN_IN_LASTS)
@@ -117,7 +117,7 @@ def sign_in(tx: Transaction, key: Key, org: str) -> str:
 
 
 def signed_in(tx: Transaction, token: str, admin: Key | None) -> Key | None:
-    """The key behind a token, with the organization that was signed in to."""
+    """Find the key behind a token, with the organization that was signed in to."""
     sql = "SELECT org, api_key, proof FROM sign_ins WHERE digest = :it AND expires_at > :now"
     for org, key_id, proof in tx.all(sql, it=digest(token.encode()), now=tx.now):
         key = admin if key_id == _SETTINGS_KEY_ID else _stored(tx, "id", key_id)
@@ -135,7 +135,7 @@ def sign_out(tx: Transaction, token: str) -> None:
 
 
 def _proof(token: str, key: Key) -> str:
-    """Ties a sign-in to its key, so that changing EVALUATOR_ADMIN_KEY ends the old one's."""
+    """Tie a sign-in to its key, so that changing EVALUATOR_ADMIN_KEY ends the old one's."""
     return digest(f"{token} {key.digest}".encode())
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..db import Transaction, chunks
+from ..db import Row, Transaction, chunks
 from ..ingest.redacting import configured_redactor
 from ..text import shorten, storable
 from ..times import format_time
@@ -119,27 +119,27 @@ def names(tx: Transaction, org: str) -> list[str]:
 
 def of_session(tx: Transaction, session_key: int) -> list[Json]:
     sql = f"SELECT {_COLUMNS} FROM {_JOINED} WHERE b.session = :key ORDER BY b.name, b.id"
-    return [_as_json(*row) for row in tx.all(sql, key=session_key)]
+    return [_as_json(row) for row in tx.all(sql, key=session_key)]
 
 
 def one(tx: Transaction, session_key: int, name: str, author: str) -> Json:
     test = "b.session = :key AND b.name = :name AND b.author = :author"
     sql = f"SELECT {_COLUMNS} FROM {_JOINED} WHERE {test}"
     (row,) = tx.all(sql, key=session_key, name=_stored(name), author=_stored(author))
-    return _as_json(*row)
+    return _as_json(row)
 
 
 def listing(
     tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None, name: str = ""
 ) -> Page[Json]:
-    """The labels on the sessions that the filter selects, newest first."""
+    """List the labels on the sessions that the filter selects, newest first."""
     select = f"{_COLUMNS} FROM {_JOINED}"
     page = _matching(tx, wanted, name).page(tx, select, "given_at", limit, cursor)
-    return Page([_as_json(*row) for row in page.rows], page.next_cursor)
+    return Page([_as_json(row) for row in page.rows], page.next_cursor)
 
 
 def selected(tx: Transaction, wanted: Filter, name: str) -> list[Label]:
-    """The labels of this name on the sessions that the filter selects, oldest first."""
+    """List the labels of this name on the sessions that the filter selects, oldest first."""
     where = _matching(tx, wanted, name).add("b.name = ?", _stored(name))
     columns = "b.session, s.session_id, b.author, b.value, b.is_pass_fail = 1, b.drawn_from"
     sql = f"SELECT {columns} FROM {_JOINED} WHERE {where} ORDER BY b.id"
@@ -185,16 +185,8 @@ def _stored(text: str) -> str:
     return storable(text.strip())
 
 
-def _as_json(
-    session_id: str,
-    name: str,
-    value: float,
-    is_pass_fail: int,
-    note: str | None,
-    author: str,
-    given_at: int,
-    is_random: int,
-) -> Json:
+def _as_json(row: Row) -> Json:
+    session_id, name, value, is_pass_fail, note, author, given_at, is_random = row
     return {
         "session_id": session_id,
         "name": name,

@@ -17,7 +17,7 @@ def list_orgs(tx: Transaction) -> set[str]:
 
 
 def named(name: str, orgs: Collection[str]) -> list[str]:
-    """The organization of this name, or else those that differ from it only in case."""
+    """Find the organization of this name, or else those that differ from it only in case."""
     return [name] if name in orgs else sorted(org for org in orgs if org.lower() == name.lower())
 
 

@@ -98,7 +98,7 @@ def is_free(tx: Transaction, review: Review, key: int) -> bool:
 
 
 def _shuffled(tx: Transaction, where: Where) -> Iterator[Sequence[int]]:
-    """Batches of matching keys. Where there are many, guessing is quicker than listing them."""
+    """Yield the matching keys in batches. If they are many, guessing is quicker than listing."""
     keys = _keys(tx, where, MAX_COUNTED + 1)
     if len(keys) > MAX_COUNTED:
         ((low, high),) = tx.all(_ID_RANGE)
@@ -111,7 +111,7 @@ def _shuffled(tx: Transaction, where: Where) -> Iterator[Sequence[int]]:
 
 
 def _selected(tx: Transaction, review: Review) -> Where:
-    """The sessions under review, apart from a search for text, which waits for the pick."""
+    """A search for text is left out here, and is made only of the sessions that come up."""
     where = _with_names(tx, review, matching(tx, SESSIONS, replace(review.wanted, text="")))
     if review.is_second_opinion:
         return _only(tx, where, f"{_LABELS} AND b.author <> :author")

@@ -32,7 +32,7 @@ class Turn(NamedTuple):
 
 
 def current(db: Database, review: Review) -> Turn | None:
-    """The turn that is open, with its claim renewed, or else a new one."""
+    """Resume the open turn and renew its claim, or else begin a new one."""
     with db.write() as tx:
         turn = _resume(tx, review)
     while turn is None:
@@ -51,7 +51,7 @@ def find(tx: Transaction, review: Review, number: int) -> Turn | None:
 
 
 def before(tx: Transaction, review: Review, turn: Turn | None) -> Turn | None:
-    """The answered turn to go back to, from this one or from the end."""
+    """Find the answered turn to go back to, from this one or from the end."""
     test = "t.answer IS NOT NULL AND t.id < :number"
     return _newest(tx, review, test, number=turn.id if turn else 2**62)
 
@@ -77,7 +77,7 @@ def answer(tx: Transaction, review: Review, turn: Turn, given: str, note: str) -
 
 
 def skips(tx: Transaction, org: str, name: str) -> list[tuple[int, Population]]:
-    """The sessions that were drawn at random and skipped, each with what it was drawn from."""
+    """List the sessions that were drawn at random and skipped, with what each was drawn from."""
     sql = (
         "SELECT t.session, t.review FROM turns t CROSS JOIN sessions s"
         " WHERE s.id = t.session AND s.org = :org AND t.name = :name AND t.answer = 'skip'"

@@ -38,7 +38,7 @@ class Population(NamedTuple):
     limits: dict[str, list[str]]
 
     def holds(self, key: int, started_at: int) -> bool:
-        """Whether it holds a session that is known to be within its limits."""
+        """The caller has already checked the session against the limits."""
         return key <= self.last_key and self.started_from <= started_at < self.started_until
 
     def covers(self, other: "Population") -> bool:
@@ -53,7 +53,7 @@ class Population(NamedTuple):
         )
 
     def cut_to_span_of(self, other: "Population") -> "Population":
-        """The part of this one that was stored and started within the other's time."""
+        """Keep the part that was stored and started within the other's time."""
         return self._replace(
             last_key=min(self.last_key, other.last_key),
             started_from=max(self.started_from, other.started_from),
@@ -62,12 +62,12 @@ class Population(NamedTuple):
 
 
 def is_neutral(wanted: Filter) -> bool:
-    """Whether a draw under this filter is a random sample."""
+    """A draw is a random sample only under a neutral filter."""
     return _NEUTRAL.issuperset(wanted.given())
 
 
 def population(tx: Transaction, wanted: Filter) -> Population:
-    """The sessions that the filter's neutral fields select now."""
+    """Fix the sessions that the filter's neutral fields select now."""
     ((last_key,),) = tx.all("SELECT COALESCE(MAX(id), 0) FROM sessions")
     limits = {"agent": wanted.root_agents, "env": wanted.session_environments}
     limits |= {f"meta.{name}": values for name, values in sorted(wanted.metadata.items())}

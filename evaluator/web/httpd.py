@@ -137,7 +137,7 @@ def _step(visit: Visit) -> Need:
 
 
 def _most_connections() -> int:
-    """Each may have a spool file too, and half of the descriptors are left for everything else."""
+    """Each connection may have a spool file too, and half of the descriptors are left free."""
     if sys.platform == "win32":
         return 500  # Its select() takes 512 sockets.
     import resource

@@ -26,7 +26,7 @@ _SECTIONS = (
 
 
 def _asset(name: str) -> tuple[Markup, str]:
-    """A file to inline, and the hash by which the page's policy allows it."""
+    """Return a file to inline, and the hash by which the page's policy allows it."""
     content = (pkgutil.get_data(__name__, name) or b"").replace(b"\r\n", b"\n")
     digest = base64.b64encode(hashlib.sha256(content).digest()).decode()
     return Markup(content.decode()), f"'sha256-{digest}'"
@@ -119,7 +119,7 @@ def post_button(context: Context, label: str, action: str, **attributes: Any) ->
 
 
 def _sections(context: Context) -> list[tuple[str, str]]:
-    """The path and label of each section that the caller may open."""
+    """List the path and label of each section that the caller may open."""
     permissions = context.caller.permissions
     return [(path, label) for path, label, needs in _SECTIONS if needs in permissions]
 

@@ -71,7 +71,7 @@ _NOT_SEARCHED = (ENVELOPE | {"messages", "system", "tools"}) - {"agent_id", "typ
 
 
 def steps_of(session: Session) -> list[Step]:
-    """In order of time, except that a sub-agent's steps stay together."""
+    """The steps are in order of time, except that a sub-agent's steps stay together."""
     steps = list(_in_time(session))
     _nest(steps, session.agent_id)
     if any(step.path for step in steps):

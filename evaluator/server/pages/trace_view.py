@@ -101,7 +101,7 @@ def _page(read: Reading, query: Fields, path: str) -> Iterator[Markup | None]:
 
 
 def _gaps(session: Session) -> Iterator[Markup]:
-    """What the trace cannot show, and the scorers could not see."""
+    """Say what the trace cannot show, and the scorers could not see."""
     if session.unread:
         advice = "Scorers that need these parts give no score"
         yield h.p(f"Not understood: {listing(session.unread)}. {advice}.", class_="notice bad")

@@ -80,12 +80,12 @@ def direction_of(text: str) -> str:
 
 
 def _isolated(text: str, shown: Any) -> Any:
-    """So that one string's direction does not reorder the punctuation around it."""
+    """One string's direction must not reorder the punctuation around it."""
     return shown if text.isascii() else h.bdi(shown, dir=direction_of(text))
 
 
 def _pieces(value: Any, depth: int) -> Iterator[str]:
-    """Like indented JSON, but strings keep their line breaks, and JSON in a string is opened."""
+    """Unlike indented JSON, this keeps a string's line breaks, and opens JSON in a string."""
     if type(value) is str and value.startswith(("{", "[")) and depth < _MAX_DECODED_DEPTH:
         value = arguments_of(value)
     if type(value) is str and not depth:
@@ -107,7 +107,7 @@ def _pieces(value: Any, depth: int) -> Iterator[str]:
 
 
 def _room_after(value: Any, room: int) -> int:
-    """What is left of a line once the value is on it. Below 0, it does not fit."""
+    """Count what is left of a line once the value is on it. Below 0, it does not fit."""
     if type(value) is str:
         return -1 if "\n" in value[:room] else room - len(value) - 2
     if type(value) not in (dict, list):
