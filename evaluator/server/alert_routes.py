@@ -28,13 +28,8 @@ def list_alerts(context: Context) -> Response:
 def one_page(context: Context, size: int, **choice: Any) -> tuple[list[Alert], str | None]:
     """Return the page at the query's cursor, and the cursor of the next."""
     before = context.query.number("cursor", 10**15)
-    found = visible_alerts(context, before=before, limit=size + 1, **choice)
-    return found[:size], str(found[size - 1].id) if len(found) > size else None
-
-
-def visible_alerts(context: Context, **choice: Any) -> list[Alert]:
     with context.db.read() as tx:
-        found = find_alerts(tx, context.org, **choice)
-    if context.caller.can_read_events:
-        return found
-    return [alert.without_quotes() for alert in found]
+        found = find_alerts(tx, context.org, before=before, limit=size + 1, **choice)
+    if not context.caller.can_read_events:
+        found = [alert.without_quotes() for alert in found]
+    return found[:size], str(found[size - 1].id) if len(found) > size else None

@@ -11,7 +11,7 @@ from ...store.alerts import count_open
 from ...text import storable
 from ...web.messages import Header, HttpError, Response
 from ..context import Context
-from .markup import Markup, h, join, url
+from .markup import Markup, h, url
 
 _SECTIONS = (
     ("/", "Sessions", "evaluations:read"),
@@ -47,10 +47,6 @@ _HEADERS = (
 )
 
 
-def html_response(markup: Markup, code: int = 200) -> Response:
-    return Response(code, storable(markup).encode(), list(_HEADERS))
-
-
 def redirect(location: str, *headers: Header) -> Response:
     return Response(303, b"", [("Location", location), *headers])
 
@@ -64,7 +60,7 @@ def document(title: str, *body: Any, code: int = 200, live: bool = False) -> Res
         h.style(_STYLE),
     )
     root = h.html(head, h.body(body, live and h.script(_SCRIPT)), lang="en")
-    return html_response(join(Markup("<!doctype html>"), root), code)
+    return Response(code, storable(f"<!doctype html>{root}").encode(), list(_HEADERS))
 
 
 def page(context: Context, section: str, title: str, *content: Any, live: bool = False) -> Response:
