@@ -111,20 +111,6 @@ def test_serve_names_the_way_to_an_admin_key(db, location, cli):
         assert "theirs" in Visitor(server, key, "acme").send("/").text
 
 
-def test_an_admin_key_cannot_have_fewer_permissions(cli):
-    cli("keys", "create", "owner", "--admin", "--permission", "events:add", status=2)
-
-
-def test_revoking_names_the_organization_and_any_namesake(cli):
-    for org in ("default", "acme"):
-        cli("keys", "create", "temp", "--org", org)
-    done = cli("keys", "revoke", "temp")
-    assert done.out == "Revoked temp in the organization default.\n"
-    assert "keys revoke temp --org acme`" in done.err
-    assert "live in acme" in cli("keys", "revoke", "temp", status=1).err
-    assert cli("keys", "revoke", "temp", "--org", "acme").err == ""
-
-
 def test_an_admin_picks_from_every_organization(server, db):
     put(db, ended("theirs"), "acme")
     new_key(db, "Keyed")

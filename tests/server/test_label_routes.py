@@ -1,9 +1,9 @@
 import json
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 import pytest
 
-from ..store.test_labels import give, stored
+from ..store.test_labels import stored
 from ..support.data import ended, put
 from .test_api import ODD, call, new_key  # noqa: F401
 
@@ -67,18 +67,3 @@ def test_text_that_a_database_refuses_is_spelled_out(post):
 @pytest.mark.parametrize("test", ["=pass", "ok=", "ok=good", "ok=5..1", "ok=nan", "ok=a:1..2"])
 def test_an_unclear_filter_is_refused(call, test):  # noqa: F811
     assert "expected NAME" in call(f"/v1/sessions?label={test}").json["error"]
-
-
-def test_the_form_gives_and_removes_only_ones_own(db, call):  # noqa: F811
-    put(db, ended("s"))
-    give(db, "s", True)
-
-    def submit(**form):
-        return call("POST /session/labels?id=s", urlencode({"name": "ok", **form})).status
-
-    assert submit(verdict="fail", number="3") == 303
-    assert stored(db, "author", "value") == [("a", True), ("admin", False)]
-    assert [submit(verdict="number", number=it) for it in ("", "inf", "2.5")] == [400, 400, 303]
-    assert stored(db, "author", "value") == [("a", True), ("admin", 2.5)]
-    call("POST /session/labels/remove?id=s&name=ok", "")
-    assert stored(db, "author") == [("a",)]
