@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from ..ingest.files import ChatId, by_content, read_paths
 from ..text import listing
+from ..trace.call_counts import CallCounts
 from ..trace.events import Event, Item, Problem
 from ..trace.spans import Span
-from ..trace.tally import Tally
 from . import terminal
 
 _MAX_LISTED = 100
@@ -36,6 +36,6 @@ class Reading:
         elif self.problems == _MAX_LISTED + 1:
             terminal.warn("more bad input follows; it is counted but not listed")
 
-    def say(self, tally: Tally) -> None:
+    def say(self, tally: CallCounts) -> None:
         if self._forms:
             terminal.warn(f"Read {listing(list(self._forms))}: {tally}.")

@@ -16,8 +16,8 @@ from ..dispatch.process import Process
 from ..scoring import RULES, Scorecard, Session
 from ..store.results import Json, Result
 from ..times import now
+from ..trace.call_counts import CallCounts
 from ..trace.events import Header
-from ..trace.tally import Tally
 from ..wire import MAX_REQUEST_BYTES, EvalError, EvalRequest, WireError
 from .command import Failure
 
@@ -37,16 +37,16 @@ def useful_processes(sessions: int) -> int:
 
 
 def score_all(
-    sessions: Iterable[tuple[Header, bytes]], processes: int, tally: Tally
+    sessions: Iterable[tuple[Header, bytes]], processes: int, tally: CallCounts
 ) -> Iterator[Json]:
     """Each session's Evaluation row, in order."""
     batches = _batches(sessions)
     for rows, counted in _spread(batches, processes) if processes > 1 else map(_score, batches):
-        tally.include(Tally(*counted))
+        tally.include(CallCounts(*counted))
         yield from rows
 
 
-def count(session: Session, tally: Tally) -> None:
+def count(session: Session, tally: CallCounts) -> None:
     tally.sessions += 1
     for asked in session.model_calls:
         tally.add("model", asked.error is not None)
@@ -94,7 +94,7 @@ def _serve(parent: Parent) -> None:
 
 
 def _score(batch: Batch) -> Scored:
-    rows, tally = [], Tally()
+    rows, tally = [], CallCounts()
     for header, body in batch:
         started = now()
         result = _result(body, tally)
@@ -103,7 +103,7 @@ def _score(batch: Batch) -> Scored:
     return rows, astuple(tally)
 
 
-def _result(body: bytes, tally: Tally) -> Result:
+def _result(body: bytes, tally: CallCounts) -> Result:
     try:
         session = Session(EvalRequest.from_json(body))
     except WireError as error:

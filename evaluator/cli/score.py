@@ -14,8 +14,8 @@ from ..scoring import Session
 from ..settings import Settings
 from ..store.results import Json
 from ..text import listing, plural
+from ..trace.call_counts import CallCounts
 from ..trace.events import Header
-from ..trace.tally import Tally
 from ..wire import EvalRequest
 from . import app_option, command, rule_scoring, tables, terminal
 from .command import Arguments, Failure, Parser
@@ -87,7 +87,7 @@ def _report(arguments: Arguments, reading: Reading, rows: list[Json]) -> int:
 
 
 def _score(arguments: Arguments, reading: Reading) -> list[Json]:
-    tally = Tally()
+    tally = CallCounts()
     with terminal.Progress() as progress:
         progress.show("reading")
         if arguments.app:
@@ -102,7 +102,7 @@ def _score(arguments: Arguments, reading: Reading) -> list[Json]:
 
 
 def _by_app(
-    arguments: Arguments, reading: Reading, tally: Tally, progress: terminal.Progress
+    arguments: Arguments, reading: Reading, tally: CallCounts, progress: terminal.Progress
 ) -> list[Json]:
     settings = Settings.read("max_poll_duration_secs", "request_timeout_ms")
     with app_option.start(arguments, arguments.workers, settings) as app:
@@ -124,7 +124,7 @@ def _shown(results: Iterable[T], total: int, progress: terminal.Progress) -> Ite
 
 
 def _counted(
-    sessions: Iterable[tuple[Header, bytes]], tally: Tally
+    sessions: Iterable[tuple[Header, bytes]], tally: CallCounts
 ) -> Iterator[tuple[Header, bytes]]:
     """This process would otherwise wait for the app's, so it has the time to parse them too."""
     for header, body in sessions:

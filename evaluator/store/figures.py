@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from ..db import Row, Transaction, chunks
 from ..text import clip_bytes, shorten, storable
+from ..trace.call_counts import CallCounts
 from ..trace.calls import ToolCall, tool_calls_of
 from ..trace.error_groups import UNANSWERED, group_of
 from ..trace.events import Header
@@ -12,7 +13,6 @@ from ..trace.goal import goal_of
 from ..trace.lifecycle import ending_of
 from ..trace.model_calls import TOKEN_KINDS, model_calls_of
 from ..trace.payloads import amount
-from ..trace.tally import Tally
 from ..wire import AgentEvent
 from . import metadata
 
@@ -43,9 +43,9 @@ def remove(tx: Transaction, keys: list[int]) -> None:
         tx.run(f"DELETE FROM {table} WHERE session IN :keys", keys=keys)
 
 
-def tally(tx: Transaction, keys: Sequence[int]) -> Tally:
+def tally(tx: Transaction, keys: Sequence[int]) -> CallCounts:
     """Over these distinct sessions."""
-    found = Tally(sessions=len(keys))
+    found = CallCounts(sessions=len(keys))
     sql = "SELECT kind, outcome, COUNT(*) FROM calls WHERE session IN :keys GROUP BY 1, 2"
     for chunk in chunks(keys):
         for kind, outcome, count in tx.all(sql, keys=list(chunk)):

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from ..db import Database, Transaction, chunks
 from ..db.transaction import LIST_SIZE
 from ..ingest.redacting import redact_items
+from ..trace.call_counts import CallCounts
 from ..trace.events import Bundle, Event, Item, Report
 from ..trace.merge import Seal, merge
 from ..trace.redaction import Redactor
 from ..trace.spans import Span
-from ..trace.tally import Tally
 from . import changes, figures, held, payloads, rebuilding, refresh, schedule, traces
 from .packing import cut
 from .payloads import Record
@@ -37,7 +37,7 @@ class Intake:
     sessions: "array[int]" = field(default_factory=lambda: array("q"))
     traces: "array[int]" = field(default_factory=lambda: array("q"))
 
-    def finish_files(self, db: Database, org: str) -> Tally:
+    def finish_files(self, db: Database, org: str) -> CallCounts:
         """End the load of files that will not grow. Returns what their sessions now hold."""
         self.added += refresh.catch_up(db, org)
         with db.read() as tx:

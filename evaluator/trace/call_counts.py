@@ -6,7 +6,7 @@ from ..text import plural
 
 
 @dataclass
-class Tally:
+class CallCounts:
     sessions: int = 0
     model_calls: int = 0
     tool_calls: int = 0
@@ -20,7 +20,7 @@ class Tally:
             self.tool_calls += count
         self.failed_calls += count * failed
 
-    def include(self, other: "Tally") -> None:
+    def include(self, other: "CallCounts") -> None:
         for name, count in vars(other).items():
             vars(self)[name] += count
 
