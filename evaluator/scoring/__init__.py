@@ -4,12 +4,13 @@ from ..trace.calls import ToolCall
 from ..trace.conversation import Message
 from .grounding import grounded_arguments
 from .judge import Judge
-from .limits import budget, tool_policy
+from .policies import budget, tool_policy
 from .reference import expected_calls
 from .rules import RULES, completion, error_recovery, tool_efficiency, tool_reliability
 from .scorecard import Score, Scorecard, Scorer
 from .selection import sampled, when
-from .session import Session, Unavailable, Unscored
+from .session import Session
+from .unscored import Unavailable, Unscored
 
 __all__ = [
     "RULES",

@@ -10,10 +10,11 @@ from ..text import plural, storable
 from ..web.auth import check_token
 from ..web.errors import ReplyTooLarge, TransportError, backoff, is_transient, retry_after
 from ..web.messages import Response
-from .completions import Overflow, advice, is_overflow, reply_text
+from .chat_replies import Overflow, advice, is_overflow, reply_text
 from .scorecard import Score
-from .session import Session, Unavailable, Unscored
+from .session import Session
 from .transcript import fit, has_content, transcript_entries
+from .unscored import Unavailable, Unscored
 from .verdict import read_verdict
 
 MIN_CHARS = 500

@@ -15,7 +15,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from .arguments import Leaves, Shape, leaves_at, split
+from ..trace.arguments import Leaves, Shape, leaves_at, split
 
 Call = tuple[str, Any]
 Fits = list[tuple[int, ...]]  # For each pattern, the positions of the actual calls that fit it.

@@ -9,7 +9,8 @@ from ..trace.calls import ToolCall, cite
 from .matching import Call, index_calls, match_in_order, match_unordered
 from .scorecard import Score, Scorer
 from .selection import Names, name_list
-from .session import Session, require_names
+from .session import Session
+from .unscored import require_names
 
 
 def expected_calls(

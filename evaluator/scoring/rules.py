@@ -1,11 +1,12 @@
 """The built-in rules. They measure how a run behaved, not whether it achieved its task."""
 
 from ..text import plural
+from ..trace.arguments import Leaves, Shape, split
 from ..trace.calls import CANCELLED, PAUSED, ToolCall, cite
 from ..trace.failure import FAILURES, INTERRUPTIONS
-from .arguments import Leaves, Shape, split
 from .scorecard import Score, Scorer
-from .session import Session, require_names
+from .session import Session
+from .unscored import require_names
 
 _ENDED_WELL = {"success", "succeeded", "successful", "ok", "done", "complete", "completed"}
 _ENDED_WELL |= {"finished", "resolved", "passed"}

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from ..text import plural
 from ..threads import is_ctrl_c, resolve
 from ..wire import EvalError, EvalRequest, EvalResponse, WireError, as_score
-from .session import Session, Unavailable, Unscored
+from .session import Session
+from .unscored import Unavailable, Unscored
 
 log = logging.getLogger(__package__)
 

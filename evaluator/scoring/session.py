@@ -1,10 +1,9 @@
 """A convenient view of an `EvalRequest`. Each part is worked out when first asked for."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from ..text import listing
-from ..trace.calls import ToolCall, cite, tool_calls_of
+from ..trace.calls import ToolCall, tool_calls_of
 from ..trace.conversation import Message, Said, each_message, each_turn, unread_in
 from ..trace.failure import FAILURES, INTERRUPTIONS
 from ..trace.goal import goal_of, own_messages, parents_of
@@ -13,24 +12,8 @@ from ..trace.metadata import metadata_of
 from ..trace.model_calls import ModelCall, model_calls_of
 from ..trace.payloads import outcome_of, string
 from ..wire import AgentEvent, EvalRequest
-from .cached import cached_property
-
-
-class Unscored(Exception):
-    """Raise this in a scorer to give no score and have the message shown as the cause.
-
-    Of any other exception only the type is shown, since its text could hold a secret.
-    """
-
-
-class Unavailable(Unscored):
-    """An `Unscored` whose cause will pass, such as an outage. The session is tried again later."""
-
-
-def require_names(calls: Iterable[ToolCall]) -> None:
-    """Give no score that depends on which tool was called, if that was not recorded."""
-    if unnamed := [call for call in calls if not call.name]:
-        raise Unscored(f"the tool's name was not recorded for {cite(unnamed)}")
+from .cached_property import cached_property
+from .unscored import Unscored
 
 
 class Session:

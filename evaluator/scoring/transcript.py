@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from operator import itemgetter
 
 from ..trace.conversation import each_message
-from ..trace.one_line import summary_of
+from ..trace.event_summary import summary_of
 from ..trace.payloads import as_text
 from ..wire import AgentEvent
 from .session import Session

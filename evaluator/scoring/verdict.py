@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from .scorecard import Score
-from .session import Unscored
+from .unscored import Unscored
 
 _LANDMARK = re.compile(r'^[ \t]*<think>|</think>|\{\s*"', re.MULTILINE)
 _ANOTHER_SCORE = re.compile(r"""\bscore["'*]*\s*[:=]""", re.IGNORECASE)

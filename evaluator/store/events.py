@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from ..db import Transaction, chunks
 from ..times import format_time
+from ..trace.event_summary import summary_of
 from ..trace.failure import error_of
 from ..trace.model_calls import tokens_of
-from ..trace.one_line import summary_of
 from ..trace.payloads import string
 from . import payloads, selection
 from .conditions import EVENTS

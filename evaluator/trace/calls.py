@@ -8,10 +8,10 @@ from typing import Any
 from ..jsontext import canonical
 from ..text import listing, shorten
 from ..wire import AgentEvent
+from .arguments import arguments_of
 from .conversation import each_turn, has_parts, with_parts
 from .failure import INTERRUPTIONS, error_of, failure_of
 from .lifecycle import agent_of
-from .messages import arguments_of
 from .pairing import Identity, Waiting
 from .payloads import amount, outcome_of, string
 

@@ -3,15 +3,7 @@ import random
 
 import pytest
 
-from evaluator.trace.messages import (
-    Answer,
-    Call,
-    Turn,
-    arguments_of,
-    read_content,
-    read_message,
-    usage_of,
-)
+from evaluator.trace.messages import Answer, Call, Turn, read_content, read_message, usage_of
 
 ARGS = {"shelf": 4}
 TEXT = json.dumps(ARGS)
@@ -104,14 +96,6 @@ def test_a_ui_message_has_a_turn_for_each_step():
     step = {"type": "step-start"}
     one, two = read_message(said(step, {"type": "text", "text": "a"}, step, paused))
     assert (one.text, two.answers) == ("a", [Answer("c", "drop", None, None, True)])
-
-
-@pytest.mark.parametrize(
-    ("given", "read"),
-    [(TEXT, ARGS), (json.dumps(TEXT), ARGS), (" ", {}), ("{a", "{a"), ("1 2", "1 2"), (None, None)],
-)
-def test_arguments(given, read):
-    assert arguments_of(given) == read
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ...trace.messages import Turn, is_message, read_content, read_message
+from ...trace.messages import Turn, is_message, joined, read_content, read_message
 from ...trace.model_calls import TOKEN_KINDS
 from ...trace.payloads import is_amount
 from ...trace.spans import Attributes
-from ...trace.turns import joined
 from .attributes import first, label, parsed
 from .checks import DROPPED
 from .conventions import NAMES, Names

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ...trace.messages import Answer, arguments_of, is_message, read_content, read_message
+from ...trace.arguments import arguments_of
+from ...trace.messages import Answer, is_message, read_content, read_message
 from .attributes import first, label, parsed
 from .conventions import NAMES
 from .tree import Node

@@ -9,9 +9,9 @@ from ...text import folded
 from ...trace.calls import ToolCall
 from ...trace.failure import error_of
 from ...trace.lifecycle import agent_of
+from ...trace.messages import Turn
 from ...trace.model_calls import ModelCall
 from ...trace.payloads import ENVELOPE, string
-from ...trace.turns import Turn
 from ...wire import AgentEvent
 
 _MAX_DEPTH = 5

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...jsontext import readable
 from ...text import folded, shorten
-from ...trace.turns import arguments_of
+from ...trace.arguments import arguments_of
 from .markup import Markup, h, join
 
 # A terminal's colours, cursor moves, titles and links.

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..jsontext import decode, storable_json
-
 
 @dataclass(slots=True)
 class Call:
@@ -66,22 +64,3 @@ def joined(role: str, turns: list[Turn]) -> Turn:
         whole.id = whole.id or turn.id
         whole.at = whole.at or turn.at
     return whole
-
-
-def arguments_of(value: Any) -> Any:
-    """The arguments that a model wrote, out of JSON in a string, even one encoded twice."""
-    if not isinstance(value, str):
-        return value
-    parsed = _decoded(value) if value.strip() else {}
-    if isinstance(parsed, str) and parsed.lstrip().startswith(("{", "[")):
-        return _decoded(parsed)
-    return parsed
-
-
-def _decoded(text: str) -> Any:
-    try:
-        parsed, end, _ = decode(stripped := text.strip())
-        storable_json([[parsed]], stripped)
-    except ValueError:  # Models do write broken arguments; those stay text.
-        return text
-    return parsed if end == len(stripped) else text

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..web.messages import Response
-from .session import Unscored
+from .unscored import Unscored
 
 _OVERFLOW = re.compile(
     rb"context[ _](?:length|size|window)|maximum (?:model|allowed) length|(?:prompt|input) is too l"

@@ -1,6 +1,19 @@
+import json
+
 import pytest
 
-from evaluator.scoring.arguments import leaves_at, split
+from evaluator.trace.arguments import arguments_of, leaves_at, split
+
+ARGS = {"shelf": 4}
+TEXT = json.dumps(ARGS)
+
+
+@pytest.mark.parametrize(
+    ("given", "read"),
+    [(TEXT, ARGS), (json.dumps(TEXT), ARGS), (" ", {}), ("{a", "{a"), ("1 2", "1 2"), (None, None)],
+)
+def test_json_in_a_string_is_decoded(given, read):
+    assert arguments_of(given) == read
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .payloads import is_amount
+from ..payloads import is_amount
 
 # Each count's spellings, in lower case and without underscores. A dot steps into an object.
 _TABLE = {

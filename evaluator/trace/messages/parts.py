@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..text import shorten
+from ...text import shorten
+from ..payloads import Payload, as_text, first, string
 from . import tool_parts as tools
-from .payloads import Payload, as_text, first, string
 from .turns import Turn, joined
 
 Reader = Callable[[Turn, Payload], None]

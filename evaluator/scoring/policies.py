@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from ..trace.calls import ToolCall, cite, unlogged_calls
 from .scorecard import Score, Scorer
 from .selection import Names, name_list
-from .session import Session, require_names
+from .session import Session
+from .unscored import require_names
 
 
 def tool_policy(

@@ -1,4 +1,4 @@
-"""One reader for messages of every form. What it does not understand is named, never dropped."""
+"""Whole messages: their role, the fields beside their content, and what wraps them."""
 
 import re
 from collections.abc import Iterable
@@ -6,15 +6,13 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-from ..text import shorten
-from ..times import SECOND, parse_time, to_micros
+from ...text import shorten
+from ...times import SECOND, parse_time, to_micros
+from ..payloads import Payload, first, string
 from . import tool_parts as tools
 from .parts import ITEMS, add_content, read_part
-from .payloads import Payload, first, string
-from .turns import Answer, Call, Turn, arguments_of, joined
+from .turns import Call, Turn, joined
 from .usage import usage_of
-
-__all__ = ["Answer", "Call", "Turn", "arguments_of", "read_content", "read_message", "usage_of"]
 
 _ROLES = {
     spelling: role

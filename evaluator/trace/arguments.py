@@ -1,17 +1,38 @@
-"""When two calls' arguments are the same: 4 and 4.0 are one argument, but 1 and true are not.
+"""A call's arguments: how they are decoded, and when two calls have the same.
 
-Arguments are split into a shape, which has their keys and the lengths of their lists, and the
-values at its leaves. Both are tuples, which the garbage collector soon stops tracking.
+4 and 4.0 are one argument, but 1 and true are not. To be compared, arguments are split into a
+shape, which has their keys and the lengths of their lists, and the values at its leaves.
 """
 
 from collections.abc import Hashable, Mapping
 from typing import Any
+
+from ..jsontext import decode, storable_json
 
 # A leaf is None. A list or an object is its kind, its keys or indexes, and each one's shape.
 Shape = tuple[type, tuple[Any, ...], tuple["Shape", ...]] | None
 Leaves = tuple[Hashable, ...]
 
 _COMMON_LEAVES = frozenset({str, int, float})
+
+
+def arguments_of(value: Any) -> Any:
+    """The arguments that a model wrote, out of JSON in a string, even one encoded twice."""
+    if not isinstance(value, str):
+        return value
+    parsed = _decoded(value) if value.strip() else {}
+    if isinstance(parsed, str) and parsed.lstrip().startswith(("{", "[")):
+        return _decoded(parsed)
+    return parsed
+
+
+def _decoded(text: str) -> Any:
+    try:
+        parsed, end, _ = decode(stripped := text.strip())
+        storable_json([[parsed]], stripped)
+    except ValueError:  # Models do write broken arguments; those stay text.
+        return text
+    return parsed if end == len(stripped) else text
 
 
 def split(arguments: Any) -> tuple[Shape, Leaves]:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from .failure import INTERRUPTIONS, flag_of
-from .payloads import Payload, first, string
-from .turns import Answer, Call, Turn, arguments_of
+from ..arguments import arguments_of
+from ..failure import INTERRUPTIONS, flag_of
+from ..payloads import Payload, first, string
+from .turns import Answer, Call, Turn
 
 _CALL_IDS = (
     *("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "callId"),
