@@ -3,10 +3,11 @@
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from ..db import Database, Transaction, chunks
 from ..db.transaction import LIST_SIZE
-from ..ingest.redacting import redact_items
+from ..ingest.redacting import configured_redactor, redact_items
 from ..trace.call_counts import CallCounts
 from ..trace.events import Bundle, Event, Item, Report
 from ..trace.merge import Seal, merge
@@ -15,13 +16,14 @@ from ..trace.spans import Span
 from . import changes, figures, held, payloads, rebuilding, refresh, schedule, traces
 from .packing import cut
 from .payloads import Record
-from .redaction_key import redactor_for
+from .redaction_key import key_in
 from .tombstones import Tombstones
 
 # One transaction's worth: enough to share the cost of an fsync, and too little to block anyone.
 _BATCH_EVENTS = 8000
 _BATCH_BYTES = 4 * 1024 * 1024
 _BATCH_SPANS = 1000
+_redactors: WeakKeyDictionary[Database, Redactor] = WeakKeyDictionary()
 
 
 @dataclass
@@ -71,7 +73,7 @@ def ingest(
     What was erased is passed over, unless it is to be restored.
     """
     intake = Intake()
-    redactor = redactor_for(db)
+    redactor = _redactor_for(db)
     for batch in _batches(items, redactor):
         with db.write() as tx:
             refresh.take_turn(tx, org)
@@ -89,6 +91,14 @@ def ingest(
         intake.read += batch.count
         progress(intake)
     return intake
+
+
+def _redactor_for(db: Database) -> Redactor:
+    """Neither the key nor the settings change while a database is open."""
+    if db not in _redactors:
+        with db.read() as tx:
+            _redactors[db] = configured_redactor(key_in(tx))
+    return _redactors[db]
 
 
 def _batches(items: Iterable[Item], redactor: Redactor) -> Iterator[_Batch]:
