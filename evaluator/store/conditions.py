@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ..db import Transaction
 from .filter_values import LabelTest
 from .filters import Filter, ScoreRange
-from .where import Where, any_row
+from .where import Where
 
 SESSIONS, EVALUATIONS, SCORES, EVENTS, JOBS = "s", "e", "c", "v", "j"
 JOB_STATUS = "CASE WHEN j.poll_path IS NULL THEN 'pending' ELSE 'polling' END"
@@ -18,7 +18,7 @@ OLDER = 2
 
 Condition = Callable[[Transaction, Where, Filter], object]
 
-# Adding 0 keeps the index by hour from being chosen.
+# Adding 0 keeps the index by start from being chosen.
 _LATEST = "SELECT 1 FROM evaluations l WHERE l.session = s.id AND l.latest + 0 = 1"
 # This is `error_groups.label`, spelled as its index is.
 ERROR_LABEL = "(COALESCE(NULLIF(x.name, ''), '(unnamed)') || ': ' || x.error)"
@@ -27,7 +27,7 @@ ERROR_LABEL = "(COALESCE(NULLIF(x.name, ''), '(unnamed)') || ': ' || x.error)"
 def of_sessions(tx: Transaction, where: Where, table: str, test: str) -> None:
     """Keep what belongs to the sessions that have a row in `table` that passes `test`."""
     members = f"SELECT x.session FROM {table} x WHERE x.org = :org AND {test}"
-    one = any_row(f"{members} AND x.session = {where.table}.{where.session}")
+    one = where.exists(f"{members} AND x.session = {where.table}.{where.session}")
     where.among(tx, where.session, members, one)
 
 
@@ -68,7 +68,7 @@ def _id_part(tx: Transaction, where: Where, wanted: Filter) -> None:
         "SELECT x.id FROM sessions x WHERE x.org = :org"
         f" AND LOWER(x.session_id) LIKE LOWER({pattern}) ESCAPE '!'"
     )
-    one = any_row(f"{members} AND x.id = {where.table}.{where.session}")
+    one = where.exists(f"{members} AND x.id = {where.table}.{where.session}")
     where.among(tx, where.session, members, one)
 
 
@@ -97,7 +97,7 @@ def _label_test(where: Where, name: str, test: LabelTest) -> str:
 def _errors(tx: Transaction, where: Where, wanted: Filter) -> None:
     test = f"x.error IS NOT NULL AND {ERROR_LABEL} IN {where.bind(list(wanted.errors))}"
     members = f"SELECT x.session FROM calls x WHERE {test}"
-    one = any_row(f"{members} AND x.session = {where.table}.{where.session}")
+    one = where.exists(f"{members} AND x.session = {where.table}.{where.session}")
     where.among(tx, where.session, members, one)
 
 
@@ -114,7 +114,7 @@ def _session_started(tx: Transaction, where: Where, wanted: Filter) -> None:
     if where.table == EVALUATIONS:
         where.among(tx, "session", members, where.between("e.started_at", *span))
     else:
-        where.among(tx, "session", members, any_row(f"{members} AND x.id = v.session"))
+        where.among(tx, "session", members, where.exists(f"{members} AND x.id = v.session"))
 
 
 def _scored(tx: Transaction, where: Where, wanted: Filter) -> None:
@@ -136,7 +136,7 @@ def _scores(tx: Transaction, where: Where, wanted: Filter) -> None:
         test = within(where, bounds)
         members = f"SELECT x.evaluation FROM scores x WHERE x.org = :org AND {test}"
         one = f"SELECT 1 FROM scores x WHERE x.evaluation = e.id AND {test}"
-        where.among(tx, "id", members, any_row(one))
+        where.among(tx, "id", members, where.exists(one))
 
 
 def within(where: Where, bounds: ScoreRange, table: str = "x") -> str:
@@ -154,7 +154,7 @@ def _with_latest(tx: Transaction, where: Where, test: str) -> None:
     members = (
         f"SELECT l.session FROM evaluations l WHERE l.org = :org AND l.latest + 0 = 1 AND {test}"
     )
-    where.among(tx, "id", members, any_row(f"{_LATEST} AND {test}"))
+    where.among(tx, "id", members, where.exists(f"{_LATEST} AND {test}"))
 
 
 def _latest_scored(tx: Transaction, where: Where, wanted: Filter) -> None:
@@ -166,7 +166,7 @@ def _latest_scored(tx: Transaction, where: Where, wanted: Filter) -> None:
 def _latest_status(tx: Transaction, where: Where, wanted: Filter) -> None:
     test = f"l.status IN {where.bind(list(wanted.statuses))}"
     if "done" in wanted.statuses:
-        where.add(any_row(f"{_LATEST} AND {test}"))
+        where.add(where.exists(f"{_LATEST} AND {test}"))
     else:
         _with_latest(tx, where, f"l.status <> 'done' AND {test}")
 
@@ -182,9 +182,9 @@ def _latest_scores(tx: Transaction, where: Where, wanted: Filter) -> None:
             "SELECT (SELECT l.session FROM evaluations l WHERE l.id = x.evaluation) FROM scores x"
             f" WHERE x.org = :org AND {test}"
         )
-        scored = any_row(f"SELECT 1 FROM scores x WHERE x.evaluation = l.id AND {test}")
+        scored = where.exists(f"SELECT 1 FROM scores x WHERE x.evaluation = l.id AND {test}")
         one = f"SELECT 1 FROM evaluations l WHERE l.session = s.id AND {scored}"
-        where.among(tx, "id", members, any_row(one))
+        where.among(tx, "id", members, where.exists(one))
 
 
 def _on(tables: tuple[str, ...], condition: Condition) -> dict[str, Condition]:

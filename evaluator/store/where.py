@@ -23,6 +23,7 @@ class Where:
     def __init__(self, table: str, org: str, *, thorough: bool = False) -> None:
         self.table = table
         self.has_lookups = False  # Whether each row is tested by a query of its own.
+        self._is_thorough = thorough
         self._few = _FEW * (_THOROUGH if thorough else 1)
         self.session = "id" if table == "s" else "session"
         self.parameters: dict[str, Any] = {"org": org}
@@ -65,6 +66,10 @@ class Where:
             self.has_lookups = True
             return self.add(test)
         return self.start_from(column, (it for (it,) in tx.all(members, **self.parameters)))
+
+    def exists(self, query: str) -> str:
+        """A test of each row. A query that reads every match lets PostgreSQL make it a join."""
+        return f"EXISTS ({query})" if self._is_thorough else any_row(query)
 
     def are_many(self, tx: Transaction, members: str) -> bool:
         sql = f"SELECT 1 FROM ({members} LIMIT 1 OFFSET {self._few}) more"
