@@ -40,6 +40,12 @@ WINDOWS = {
     "60 days of one environment": f"?from={format_time(START + 30 * DAY)}&env=prod",
     "7 days": f"?from={LAST_WEEK}",
 }
+# No sums serve these, so every matching session is read.
+UNSUMMED = {
+    "Evaluations page, common metadata": "/evaluations?meta=tier=1",
+    "Evaluations page, split by metadata": "/evaluations?split=meta.tier",
+    "Metrics page, common metadata": "/usage?meta=tier=1",
+}
 CHART_SECS = 0.45
 
 
@@ -117,6 +123,10 @@ def compare(folder, few, many, postgres):
                 title = f"{name} page, {window}"
                 yield Row(title, span(took), span(CHART_SECS), took / CHART_SECS, at_most=1)
                 yield on_postgres(title, there, took)
+        for name, path in UNSUMMED.items():
+            took, there = timed(*(partial(call, it, path) for it in (large, other)), rounds=1)
+            yield Row(name, span(took))
+            yield on_postgres(name, there, took)
 
         def pipeline(tag):
             sessions = (realistic(f"{tag}-{n}", 20, DAYS * 86400) for n in range(800))

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from ...db import Transaction
 from ...times import DAY, EARLIEST, HOUR, LATEST, MINUTE, format_time
 from ..filters import Filter
-from ..where import Where
 
 WEEK = 7 * DAY
 _A_MONDAY = 4 * DAY
@@ -47,30 +45,9 @@ class Buckets:
             last = min(last, wanted.started_until - 1)
         return format_time(first), format_time(last)
 
-    def slot(self, table: str, column: str) -> str:
-        """SQL to group rows by. The stored hour is in an index's order, so needs no sort."""
-        if self.size >= HOUR:
-            return f"{table}.hour"
-        return f"({table}.{column} - {self.start:d}) / {self.size:d}"
-
     def number(self, column: str) -> str:
         """SQL for the step that a time falls in."""
         return f"({column} - {self.start:d}) / {self.size:d}"
 
     def of_time(self, at: int) -> int:
         return (at - self.start) // self.size
-
-
-def extent(tx: Transaction, table: str, column: str, where: Where) -> list[int]:
-    """The first and last time in a table that is indexed by hour; nothing if no row matches."""
-    name = where.table
-    return [
-        tx.all(
-            # Given `hour = :hour`, SQLite would prefer a window's own bound on the hour.
-            f"SELECT {pick}({column}) FROM {table} {name}"
-            f" WHERE hour BETWEEN :hour AND :hour AND {where}",
-            hour=hour,
-            **where.parameters,
-        )[0][0]
-        for pick, hour in zip(("MIN", "MAX"), where.ends(tx, table, "hour"), strict=False)
-    ]

@@ -33,7 +33,7 @@ def groups(
 ) -> tuple[list[Group], int]:
     """Those that reached the most sessions, and how many groups there are in all."""
     found: dict[tuple[str, str], Group] = {}
-    for part in kept.groups(tx, wanted, buckets, "errors", partial(_read, tx)):
+    for part in kept.read(tx, wanted, buckets, ["errors"], partial(_read, tx))["errors"]:
         kind, name, error, calls, sessions = part.figures
         old = found.get((name, error)) or Group(kind, name, error, 0, 0, part.at)
         counts = old.calls + calls, old.sessions + sessions
@@ -43,9 +43,9 @@ def groups(
     return ranked[:limit], len(ranked)
 
 
-def _read(tx: Transaction, wanted: Filter) -> list[sums.Group]:
+def _read(tx: Transaction, wanted: Filter) -> sums.Reading:
     """A filter on errors also picks the groups, since it cannot ask for two of them at once."""
-    where = matching(tx, SESSIONS, wanted)
+    where = matching(tx, SESSIONS, wanted, thorough=True)
     if wanted.errors:
         where.add(f"{ERROR_LABEL} IN ?", list(wanted.errors))
     # A filter cannot tell a tool from a model of the same name, so they share a group here too.
@@ -55,7 +55,7 @@ def _read(tx: Transaction, wanted: Filter) -> list[sums.Group]:
         f" WHERE {where} AND x.error IS NOT NULL GROUP BY 2, 3, 5, 6",
         **where.parameters,
     )
-    return [sums.Group(at, agent, environment, rest) for at, agent, environment, *rest in rows]
+    return {"errors": [sums.Group(at, agent, place, rest) for at, agent, place, *rest in rows]}
 
 
 def of_sessions(tx: Transaction, keys: Sequence[int]) -> dict[int, set[str]]:

@@ -7,13 +7,14 @@ agent and environment. So the figures are the same whether or not sums are used.
 
 import json
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ...db import Database, DatabaseError, Transaction
+from ...db import Database, DatabaseError, Row, Transaction
 from ...times import DAY, HOUR
 from .. import revisions
 from ..filters import Filter
@@ -34,7 +35,17 @@ class Group(NamedTuple):
     values: Sequence[float] = ()
 
 
-Reader = Callable[[Filter], list[Group]]
+# A reader serves several reports in one pass, and gives each one's groups under its name.
+Reading = dict[str, list[Group]]
+Reader = Callable[[Filter], Reading]
+
+
+def rows_by(width: int, rows: Iterable[Row]) -> dict[Row, list[Row]]:
+    """Rows, gathered by their first `width` columns."""
+    gathered: dict[Row, list[Row]] = defaultdict(list)
+    for row in rows:
+        gathered[row[:width]].append(row)
+    return gathered
 
 
 class _Sum(NamedTuple):
@@ -56,35 +67,26 @@ class Sums:
 
     _unsaved: list[_Sum] = field(default_factory=list)
 
-    def groups(
-        self, tx: Transaction, wanted: Filter, buckets: Buckets, report: str, read: Reader
-    ) -> Iterator[Group]:
+    def read(
+        self, tx: Transaction, wanted: Filter, buckets: Buckets, reports: list[str], read: Reader
+    ) -> Reading:
         """What `read(wanted)` would give, though a group may come in several parts."""
-        if buckets.size < HOUR or not _SERVED.issuperset(wanted.given()):
-            yield from read(wanted)
-            return
-        org, period = wanted.org, min(buckets.size, DAY)
-        since, until = wanted.started_from, wanted.started_until
-        first, end = buckets.start, buckets.start + buckets.size * buckets.count
-        if since is not None:
-            first = max(first, since + -since % period)
-        end = min(end, (tx.now - _GRACE) // DAY * DAY)
-        if until is not None:
-            end = min(end, until - until % period)
-        if first >= end:
-            yield from read(wanted)
-            return
-        if since is not None and since < first:
-            yield from read(replace(wanted, started_until=first))
+        starts = _whole_periods(tx, wanted, buckets)
+        if not starts:
+            return read(wanted)
+        found = read(replace(wanted, started_from=starts.stop))
+        if wanted.started_from is not None and wanted.started_from < starts.start:
+            for report, groups in read(replace(wanted, started_until=starts.start)).items():
+                found[report] += groups
         agents, environments = wanted.root_agents, wanted.session_environments
-        for it in self._whole_periods(tx, org, report, range(first, end, period), read):
-            yield from (
+        for it in self._of_periods(tx, wanted.org, reports, starts, read):
+            found[it.report] += (
                 group
                 for group in _unpack(it)
                 if (not agents or group.agent_id in agents)
                 and (not environments or group.environment in environments)
             )
-        yield from read(replace(wanted, started_from=end))
+        return found
 
     def save(self, db: Database) -> None:
         """A day at a time, so that no writer waits long. A database that is full does without."""
@@ -94,31 +96,48 @@ class Sums:
                     revisions.take_turn(tx, org)
                     _store(tx, org, day, list(sums))
 
-    def _whole_periods(
-        self, tx: Transaction, org: str, report: str, starts: range, read: Reader
+    def _of_periods(
+        self, tx: Transaction, org: str, reports: list[str], starts: range, read: Reader
     ) -> Iterator[_Sum]:
         period, days = starts.step, {"first": starts[0] // DAY, "last": starts[-1] // DAY}
         current = revisions.of_days(tx, org, **days)
         sql = (
             f"SELECT {', '.join(_Sum._fields)} FROM sums WHERE org = :org"
-            " AND day BETWEEN :first AND :last AND report = :report AND period = :period"
+            " AND day BETWEEN :first AND :last AND report IN :reports AND period = :period"
         )
-        rows = map(_Sum._make, tx.all(sql, org=org, report=report, period=period, **days))
-        kept = {it.start: it for it in rows if it.revision == current.get(it.day, 0)}
+        kept: dict[int, list[_Sum]] = defaultdict(list)
+        for it in map(_Sum._make, tx.all(sql, org=org, reports=reports, period=period, **days)):
+            if it.revision == current.get(it.day, 0):
+                kept[it.start].append(it)
         start = starts.start
         while (start := start if start in kept else _next_start(tx, org, start, starts)) in starts:
-            if start not in kept:
+            if len(kept[start]) < len(reports):
                 day = start // DAY
-                groups = read(Filter(org, started_from=start, started_until=start + period))
-                place = (org, day, report, period, start, current.get(day, 0))
-                kept[start] = _Sum(*place, *_pack(groups))
-                self._unsaved.append(kept[start])
-            yield kept[start]
+                reading = read(Filter(org, started_from=start, started_until=start + period))
+                kept[start] = [
+                    _Sum(org, day, report, period, start, current.get(day, 0), *_pack(groups))
+                    for report, groups in reading.items()
+                ]
+                self._unsaved += kept[start]
+            yield from kept[start]
             start += period
 
 
+def _whole_periods(tx: Transaction, wanted: Filter, buckets: Buckets) -> range:
+    """The starts of the periods that sums can serve. These are past, and wholly in the filter."""
+    if buckets.size < HOUR or not _SERVED.issuperset(wanted.given()):
+        return range(0)
+    period, since, until = min(buckets.size, DAY), wanted.started_from, wanted.started_until
+    first, end = buckets.start, buckets.start + buckets.size * buckets.count
+    if since is not None:
+        first = max(first, since + -since % period)
+    if until is not None:
+        end = min(end, until - until % period)
+    return range(first, min(end, (tx.now - _GRACE) // DAY * DAY), period)
+
+
 def _next_start(tx: Transaction, org: str, start: int, starts: range) -> int:
-    """That of the first period from `start` on that has a session. Empty years cost nothing."""
+    """The start of the next period that has a session, so that empty years cost nothing."""
     sql = "SELECT MIN(started_at) FROM sessions WHERE org = :org AND started_at >= :start"
     ((at,),) = tx.all(sql, org=org, start=start)
     return starts.stop if at is None else int(at - at % starts.step)

@@ -1,21 +1,24 @@
 """Latency, tokens and cost over time, by agent, model and tool. Every figure is exact."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
 from ...analysis.merged import percentile_of_runs
-from ...db import Row, Transaction
+from ...db import Transaction
 from ...trace.model_calls import TOKEN_KINDS
 from ..conditions import SESSIONS
 from ..filters import Filter
 from ..selection import matching
+from ..where import Where
 from .buckets import Buckets
-from .sums import Group, Reader, Sums
+from .sums import Group, Reading, Sums, rows_by
 
 _CALLS = "sessions s JOIN calls k ON k.session = s.id"
+_FAILED = "k.error IS NOT NULL"
+_PRICEABLE = "k.cost_usd IS NULL AND k.input_tokens + k.output_tokens IS NOT NULL"
 
 
 class Price(NamedTuple):
@@ -109,68 +112,64 @@ def usage(
     buckets = Buckets.over(*ends)
     cells: dict[Cell, Tally] = defaultdict(Tally)
 
-    def groups(report: str, read: Reader) -> Iterable[Group]:
-        return sums.groups(tx, wanted, buckets, report, read) if sums else read(wanted)
-
-    for at, agent, _, (count,), times in groups("sessions", partial(_read_sessions, tx, buckets)):
+    read = partial(_read, tx, buckets)
+    reading = (sums or Sums()).read(tx, wanted, buckets, ["sessions", "calls"], read)
+    for at, agent, _, (count,), times in reading["sessions"]:
         tally = Tally(count, len(times), latencies=[times])
         cells[Cell("session", buckets.of_time(at), agent, "")].add(tally)
-    for it in groups("calls", partial(_read_calls, tx, buckets)):
+    for it in reading["calls"]:
         kind, name = it.figures[:2]
         cells[Cell(kind, buckets.of_time(it.at), it.agent_id, name)].add(_priced(it, prices))
     return Usage(buckets, dict(cells))
 
 
-def _read_sessions(tx: Transaction, buckets: Buckets, wanted: Filter) -> list[Group]:
-    where = matching(tx, SESSIONS, wanted)
-    grouped: dict[Row, list[int | None]] = defaultdict(list)
-    starts = {}
-    for at, took, agent_id, environment in tx.all(
-        "SELECT s.started_at, s.ended_at - s.started_at, s.agent_id, s.environment"
-        f" FROM sessions s WHERE {where}",
-        **where.parameters,
-    ):
-        bucket = buckets.of_time(at)
-        starts[bucket] = at
-        grouped[bucket, agent_id, environment].append(took)
-    groups = []
-    for (bucket, agent_id, environment), spans in grouped.items():
-        times = sorted(it / 1000 for it in spans if it and it > 0)
-        groups.append(Group(starts[bucket], agent_id, environment, [len(spans)], times))
-    return groups
+def _read(tx: Transaction, buckets: Buckets, wanted: Filter) -> Reading:
+    where = matching(tx, SESSIONS, wanted, thorough=True)
+    return {
+        "sessions": list(_read_sessions(tx, buckets, where)),
+        "calls": list(_read_calls(tx, buckets, where)),
+    }
 
 
-def _read_calls(tx: Transaction, buckets: Buckets, wanted: Filter) -> list[Group]:
-    where = matching(tx, SESSIONS, wanted)
-    keys = f"{buckets.number('s.started_at')}, s.agent_id, s.environment, k.kind, k.name"
-    source = f"FROM {_CALLS} WHERE {where}"
-    times: dict[Row, list[float]] = defaultdict(list)
-    sql = f"SELECT k.duration_ms, {keys} {source} AND k.duration_ms IS NOT NULL"
-    for row in tx.all(sql, **where.parameters):
-        times[row[1:]].append(row[0])
-    priceable = "k.cost_usd IS NULL AND k.input_tokens + k.output_tokens IS NOT NULL"
-    used = ", ".join(f"SUM(k.{it})" for it in TOKEN_KINDS)
-    billed = ", ".join(f"SUM(CASE WHEN {priceable} THEN k.{it} END)" for it in TOKEN_KINDS)
-    groups = []
-    for bucket, agent_id, environment, kind, name, at, cost, *counts in tx.all(
-        f"SELECT {keys}, MIN(s.started_at), SUM(k.cost_usd), COUNT(*), COUNT(k.error),"
-        f" COUNT(k.cost_usd), COUNT(CASE WHEN {priceable} THEN 1 END), {used}, {billed}"
-        f" {source} GROUP BY 1, 2, 3, 4, 5",
-        **where.parameters,
-    ):
-        whole = (None if n is None else int(n) for n in counts)  # PostgreSQL gives decimals.
-        its_times = sorted(times[bucket, agent_id, environment, kind, name])
-        groups.append(Group(at, agent_id, environment, (kind, name, cost, *whole), its_times))
-    return groups
+def _read_sessions(tx: Transaction, buckets: Buckets, where: Where) -> Iterator[Group]:
+    shared = (buckets.number("s.started_at"), "s.agent_id", "s.environment")
+    sql = f"SELECT {', '.join(shared)}, s.ended_at - s.started_at FROM sessions s WHERE {where}"
+    for labels, rows in rows_by(len(shared), tx.all(sql, **where.parameters)).items():
+        bucket, agent_id, environment = labels
+        times = sorted([took / 1000 for _, _, _, took in rows if took and took > 0])
+        yield Group(buckets.span(bucket)[0], agent_id, environment, [len(rows)], times)
+
+
+def _read_calls(tx: Transaction, buckets: Buckets, where: Where) -> Iterator[Group]:
+    """Calls are grouped by whether they failed, and by whether a price list could price them."""
+    shared = (
+        buckets.number("s.started_at"),
+        "s.agent_id",
+        "s.environment",
+        "k.kind",
+        "k.name",
+        _FAILED,
+        _PRICEABLE,
+    )
+    own = ("k.duration_ms", "k.cost_usd", *(f"k.{it}" for it in TOKEN_KINDS))
+    sql = f"SELECT {', '.join(shared + own)} FROM {_CALLS} WHERE {where}"
+    for labels, rows in rows_by(len(shared), tx.all(sql, **where.parameters)).items():
+        bucket, agent_id, environment, *about = labels
+        times, costs, *tokens = (
+            [row[column] for row in rows if row[column] is not None]
+            for column in range(len(shared), len(shared + own))
+        )
+        sums = (sum(it) if it else None for it in (costs, *tokens))
+        figures = (*about, len(rows), len(costs), *sums)
+        yield Group(buckets.span(bucket)[0], agent_id, environment, figures, sorted(times))
 
 
 def _priced(calls: Group, prices: Mapping[str, Price]) -> Tally:
     """Prices may change at any time, so they are no part of what is kept."""
-    kind, name, cost, count, errors, priced, unbilled, *tokens = calls.figures
-    if unbilled and (price := prices.get(name)):
-        cost = (cost or 0) + price.of(*(n or 0 for n in tokens[len(TOKEN_KINDS) :]))
-        priced += unbilled
+    kind, name, failed, is_priceable, count, priced, cost, *tokens = calls.figures
+    if is_priceable and (price := prices.get(name)):
+        cost, priced = price.of(*(n or 0 for n in tokens)), count
     unpriced = count - priced if kind == "model" else 0
-    counts: dict[str, Any] = dict(zip(TOKEN_KINDS, tokens, strict=False))
+    counts: dict[str, Any] = dict(zip(TOKEN_KINDS, tokens, strict=True))
     times = calls.values
-    return Tally(count, len(times), errors, unpriced, cost, **counts, latencies=[times])
+    return Tally(count, len(times), count * failed, unpriced, cost, **counts, latencies=[times])

@@ -5,7 +5,6 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ...db import Transaction
-from ...times import HOUR
 
 
 class Change(NamedTuple):
@@ -52,10 +51,9 @@ def _scored_at(tx: Transaction, org: str, stretch: Stretch) -> int:
     """When its last session was scored. Adding 0 keeps the index by time from being chosen."""
     ((scored,),) = tx.all(
         "SELECT MIN(completed_at + 0) FROM evaluations WHERE org = :org AND latest = 1"
-        " AND hour = :hour AND agent_id = :agent AND environment = :environment"
+        " AND agent_id = :agent AND environment = :environment"
         " AND COALESCE(version, '') = :version AND started_at = :at",
         org=org,
-        hour=stretch.last // HOUR,
         agent=stretch.agent_id,
         environment=stretch.environment,
         version=stretch.version or "",

@@ -124,7 +124,7 @@ CREATE TABLE metadata (
     session BIGINT NOT NULL,
     PRIMARY KEY (org, name, value, session)
 ) {clustered};
-CREATE INDEX metadata_by_session ON metadata (session);
+CREATE INDEX metadata_by_session ON metadata (session, name);
 -- The start of what each session was asked.
 CREATE TABLE goals (session BIGINT PRIMARY KEY, goal TEXT NOT NULL) {clustered};
 
@@ -138,6 +138,11 @@ ALTER TABLE evaluations ADD COLUMN errors TEXT;
 DROP INDEX evaluations_by_time;
 CREATE INDEX evaluations_by_time ON evaluations
     (org, completed_at, id, latest, status, agent_id, environment, started_at, session);
+-- Charts read a range of start times from this index alone. Nothing reads `hour` any longer.
+DROP INDEX evaluations_by_hour;
+DROP INDEX scores_by_hour;
+CREATE INDEX evaluations_by_start ON evaluations
+    (org, started_at, id, session, agent_id, environment, version, status, latest) WHERE latest = 1;
 -- Of two indexes that look equally good, SQLite takes the one that was made last.
 CREATE INDEX evaluations_incomplete
     ON evaluations (org, completed_at, id, latest, status, agent_id, environment, session)
