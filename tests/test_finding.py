@@ -28,6 +28,8 @@ NAMES = {
     "meta": ("--meta", "meta", "meta"),
     "text": ("--text", "text", "text"),
     "error": ("--error", "error", "error"),
+    "model": ("--model", "model", "model"),
+    "version": ("--evaluator-version", "evaluator_version", "version"),
     "label": ("--label", "label", "label"),
     "id": ("--session-id", "session_id", "id"),
     "status": ("--status", "status", "status"),
@@ -81,6 +83,8 @@ class Run:
             "env": lambda: self.env in values,
             "text": lambda: first.lower() in self.said.lower(),
             "error": lambda: f"pay: row N, {self.fault}" in values,
+            "model": lambda: f"m{int(self.name[1:]) % 4}" in values,
+            "version": lambda: status == "done" and str(self.scored) in values,
             "label": lambda: any(map(self.has_label, values)),
             "id": lambda: self.name in values,
             "status": lambda: status in values,
@@ -101,7 +105,7 @@ def runs(db):
             made[name].last_quality = made[name].quality or made[name].last_quality
             return made[name].quality and {"quality": made[name].quality}
 
-        finish(db, pick, at)
+        finish(db, pick, at, str(at))
 
     def add(numbers):
         for n in numbers:
@@ -117,6 +121,7 @@ def runs(db):
                 line(it.name, "agent_start", at + 7200, child, environment="y"),
                 line(it.name, "tool_result", at + 7201, child, environment="y", output=said),
                 line(it.name, "agent_end", at + 7202, child, environment="y"),
+                line(it.name, "model_response", at + 7201.7, child, model=f"m{n % 4}"),
             ]
             if it.fault:
                 failed = {"tool_name": "pay", "error": f"row {n}, {it.fault}"}
@@ -151,6 +156,8 @@ def random_filter(rng):
         "meta": rng.sample(pairs, rng.randint(1, 3)),
         "text": [rng.choice(["REFUND", "возврат-денег", "0% f", "e"])],
         "error": rng.sample(["pay: row N, stuck", "pay: row N, lost", "pay: row N"], 2),
+        "model": rng.sample(["m0", "m1", "m2", "pay"], 2),
+        "version": [str(SCORED + rng.choice([0, DAY]))],
         "label": rng.sample(["ok", "ok=pass", "ok=fail", "ok=1", "ok=..2.5"], rng.randint(1, 2)),
         "id": [f"s{n}" for n in rng.sample(range(50), 25)],
         "status": rng.sample(["done", "error"], rng.randint(1, 2)),
@@ -260,8 +267,9 @@ def test_metadata_and_text_need_the_permission_to_read_events(db, call):  # noqa
         "/evaluations",
     ):
         assert [
-            call(f"{path}?{it}", key=key).status for it in ("meta=a=b", "text=a", "error=a")
-        ] == [403] * 3
+            call(f"{path}?{it}", key=key).status
+            for it in ("meta=a=b", "text=a", "error=a", "model=a")
+        ] == [403] * 4
     assert call("/evaluations?split=meta.customer", key=key).status == 403
     for path in ("/", "/evaluations"):
         assert "customer" not in call(path, key=key).text

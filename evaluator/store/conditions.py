@@ -101,6 +101,11 @@ def _errors(tx: Transaction, where: Where, wanted: Filter) -> None:
     where.among(tx, where.session, members, one)
 
 
+def _models(tx: Transaction, where: Where, wanted: Filter) -> None:
+    calls = f"SELECT 1 FROM calls x WHERE x.session = {where.table}.{where.session}"
+    where.add(where.exists(f"{calls} AND x.kind = 'model' AND x.name IN ?"), list(wanted.models))
+
+
 def _started(tx: Transaction, where: Where, wanted: Filter) -> None:
     where.window("started_at", wanted.started_from, wanted.started_until)
 
@@ -171,6 +176,10 @@ def _latest_status(tx: Transaction, where: Where, wanted: Filter) -> None:
         _with_latest(tx, where, f"l.status <> 'done' AND {test}")
 
 
+def _latest_version(tx: Transaction, where: Where, wanted: Filter) -> None:
+    where.add(where.exists(f"{_LATEST} AND l.version IN ?"), list(wanted.versions))
+
+
 def _latest_incomplete(tx: Transaction, where: Where, wanted: Filter) -> None:
     _with_latest(tx, where, "l.errors IS NOT NULL")
 
@@ -221,9 +230,11 @@ CONDITIONS: dict[str, dict[str, Condition]] = {
     "session_environments": _header("environment", "session_environments"),
     "metadata": _on(_BY_SESSION, _metadata),
     "errors": _on(_BY_SESSION, _errors),
+    "models": _on(_BY_SESSION, _models),
     "labels": _on(_BY_SESSION, _labels),
     "keys": _on(_BY_SESSION, _found),
     "statuses": {SESSIONS: _latest_status, EVALUATIONS: _status, JOBS: _job_status},
+    "versions": {SESSIONS: _latest_version, EVALUATIONS: _column("version", "versions")},
     "scores": {SESSIONS: _latest_scores, EVALUATIONS: _scores},
     "current_scores": _on((SESSIONS, *_RESULTS), _sql("1 = 1")),  # `standing` applies it.
     "incomplete": {SESSIONS: _latest_incomplete, EVALUATIONS: _sql("e.errors IS NOT NULL")},

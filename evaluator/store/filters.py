@@ -32,6 +32,7 @@ class Filter:
     session_environments: Sequence[str] = ()
     metadata: Mapping[str, Sequence[str]] = field(default_factory=dict)
     errors: Sequence[str] = ()  # The labels of groups of errors.
+    models: Sequence[str] = ()
     id_part: str = ""  # The pages look for this where no session has the id that was typed.
     labels: Mapping[str, Sequence[LabelTest]] = field(default_factory=dict)
     text: str = ""
@@ -39,6 +40,7 @@ class Filter:
 
     # These ask about a result. In a list of sessions, that is the latest.
     statuses: Sequence[str] = ()
+    versions: Sequence[str] = ()
     scores: Sequence[ScoreRange] = ()
     current_scores: bool = False  # Otherwise a session keeps its last scores through a failure.
     incomplete: bool = False
@@ -108,12 +110,16 @@ FIELDS = (
           "Text", "WORDS", "in messages, tool calls or errors, in any letter case", _EVENTS),
     Field("errors", values.parse_whole_names, "--error", "error", "error",
           "Error", "'NAME: GROUP'", "a call failed so, as the Metrics page spells it", _EVENTS),
+    Field("models", values.parse_names, "--model", "model", "model",
+          "Model", "NAME", "the session called it", _EVENTS),
     Field("labels", values.parse_labels, "--label", "label", "label",
           "Label", "NAME[=VALUE]", "someone gave it; VALUE is pass, fail or MIN..MAX", _RESULTS),
     Field("session_ids", values.parse_names, "--session-id", "session_id", "id",
           "Session id", "ID"),
     Field("statuses", _statuses, "--status", "status", "status",
           "Status", "STATUS", ", ".join(STATUSES), _RESULTS),
+    Field("versions", values.parse_names, "--evaluator-version", "evaluator_version", "version",
+          "Evaluator version", "VERSION", "it gave the result", _RESULTS),
     Field("incomplete", values.parse_switch, "--incomplete", "incomplete", "incomplete",
           "Scorers", "", "a scorer failed", _RESULTS),
     Field("scores", values.parse_scores, "--score", "score_filters", "score",

@@ -20,7 +20,6 @@ from . import controls, layout, parts
 from .markup import Markup, h
 
 _TONES = {**dict.fromkeys(ALARMS, "badge bad"), IMPROVED: "badge good"}
-_FILTERS = {"agent": "agent", "environment": "env", "error": "error"}
 
 
 def page(context: Context) -> Response:
@@ -124,16 +123,14 @@ def _card(context: Context, split: Split, change: Change, causes: list[Cause]) -
     )
 
 
-def _sessions_link(context: Context, side: Part, key: str, cause: Cause) -> Markup | None:
-    """A link to a cause's sessions on one side, if the Sessions page can filter by it."""
+def _sessions_link(context: Context, side: Part, key: str, cause: Cause) -> Markup:
+    """A link to a cause's sessions on one side. A facet has the name of its filter."""
     wanted, narrowed = side.wanted, {}
     if cause.facet.startswith(META):
         pair = {cause.facet.removeprefix(META): [cause.value]}
         wanted = replace(wanted, metadata={**wanted.metadata, **pair})
-    elif cause.facet in _FILTERS:
-        narrowed = {_FILTERS[cause.facet]: cause.value}
     else:
-        return None
+        narrowed = {"env" if cause.facet == "environment" else cause.facet: cause.value}
     since, until = wanted.started_from, wanted.started_until
     filters = {
         "since": None,

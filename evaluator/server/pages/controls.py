@@ -32,7 +32,16 @@ _CHOICES = {
 _TAGS = {"agent": "agent_id", "env": "environment"}
 _HINTS = {"TIME": "YYYY-MM-DD", "NAME=VALUE": "name=value", "NAME[=VALUE]": "name=fail"}
 # These get a control only once the URL has them, to keep the bar short.
-_SELDOM = ("current", "error", "score", "scored_since", "scored_from", "scored_to")
+_SELDOM = (
+    "current",
+    "error",
+    "model",
+    "score",
+    "scored_since",
+    "scored_from",
+    "scored_to",
+    "version",
+)
 # A menu gives one whole name, so a comma in it does not make a list.
 _FIELDS = [
     it._replace(parse=parse_whole_names) if it.parse is parse_names else it

@@ -43,6 +43,19 @@ def test_each_cause_links_to_its_sessions_on_the_worse_side(server, path):
     assert "<i>" not in visitor.send(path).text
 
 
+@pytest.mark.parametrize("facet", ["model", "version"])
+def test_a_model_or_an_evaluator_version_links_to_its_sessions(db, facet):
+    for name, numbers in (("good", [*range(60), *range(60, 120, 2)]), ("bad", range(61, 120, 2))):
+        named = {"model": "good", "version": "good", facet: name}
+        for n in numbers:
+            call = line(f"s{n}", "model_response", n + 0.5, model=named["model"])
+            put(db, [*ended(f"s{n}", n), call])
+        finish(db, lambda _, name=name: {"q": float(name == "good")}, version=named["version"])
+    site = Dashboard(db)
+    (link,) = (it.get("href") for it in site.open(AT).iter("a") if text(it) == "All of them")
+    assert site.listed(link) == {f"s{n}" for n in range(61, 120, 2)}
+
+
 def test_a_session_with_no_result_yet_is_mentioned(server):
     assert "leaves out 1 session with no result" in Visitor(server, "key").send(AT).text
 
