@@ -22,7 +22,7 @@ class Where:
 
     def __init__(self, table: str, org: str, *, thorough: bool = False) -> None:
         self.table = table
-        self.has_lookups = False  # Whether each row is tested by a query of its own.
+        self.has_lookups = False  # Whether each match costs a lookup in another table.
         self._is_thorough = thorough
         self._few = _FEW * (_THOROUGH if thorough else 1)
         self.session = "id" if table == "s" else "session"
@@ -63,12 +63,12 @@ class Where:
     def among(self, tx: Transaction, column: str, members: str, test: str) -> "Where":
         """Keep rows whose `column` is in the query `members`; `test` asks that of one row."""
         if self.are_many(tx, members):
-            self.has_lookups = True
             return self.add(test)
         return self.start_from(column, (it for (it,) in tx.all(members, **self.parameters)))
 
     def exists(self, query: str) -> str:
         """A test of each row. A query that reads every match lets PostgreSQL make it a join."""
+        self.has_lookups = True
         return f"EXISTS ({query})" if self._is_thorough else any_row(query)
 
     def are_many(self, tx: Transaction, members: str) -> bool:

@@ -171,3 +171,10 @@ def test_every_one_of_600_agents_is_offered(db):
     agents = {f"agent-{n}" for n in range(600)}
     put(db, [it for name in agents for it in ended(name, agent=name)])
     assert agents <= {it.get("value") for it in Dashboard(db).open("/").iter("option")}
+
+
+def test_a_count_stops_sooner_where_each_match_is_looked_up(db, monkeypatch):
+    put(db, [it for n in range(70) for it in ended(f"s{n}", n)])
+    finish(db, lambda name: None)
+    monkeypatch.setattr(selection, "_MOST_LOOKED_UP", 60)
+    assert count(Dashboard(db).open("/?status=error")) == "Over 60 sessions"
