@@ -6,7 +6,8 @@ from dataclasses import replace
 from ..db import Database, Transaction
 from ..db.transaction import LIST_SIZE
 from ..store import filters
-from ..store.filters import Field, Filter, Page
+from ..store.filters import Field, Filter
+from ..store.paging import Page
 from ..store.results import Json
 from . import command, terminal
 from .command import Arguments, Parser, UsageError

@@ -11,7 +11,8 @@ from ..dispatch.health import HELD, health_of
 from ..store import evaluations, schedule, selection, sessions, status
 from ..store.conditions import EVALUATIONS, JOBS, SESSIONS
 from ..store.filter_values import parse_choices, parse_end
-from ..store.filters import FIELDS, Filter, Page
+from ..store.filters import FIELDS, Filter
+from ..store.paging import Page
 from ..store.reports.aggregate import aggregate
 from ..store.results import Json
 from ..web.messages import HttpError, Response, json_response

@@ -5,9 +5,10 @@ import json
 from ..db import Row, Transaction
 from . import selection
 from .conditions import EVALUATIONS
-from .filters import Filter, Page
+from .distinct import distinct
+from .filters import Filter
+from .paging import Page
 from .results import Json, Result
-from .where import distinct
 
 COLUMNS = (
     "e.status, e.scores, e.reasoning, e.summary, e.error, e.version, e.attempt_count,"

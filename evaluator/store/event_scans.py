@@ -9,7 +9,8 @@ from ..db import Transaction
 from ..times import format_time
 from ..trace.payloads import string
 from .events import Listed, find, payloads_of
-from .filters import Filter, Page
+from .filters import Filter
+from .paging import Page
 from .results import Json
 from .search import Words
 

@@ -12,7 +12,8 @@ from ..trace.model_calls import tokens_of
 from ..trace.payloads import string
 from . import payloads, selection
 from .conditions import EVENTS
-from .filters import Filter, Page
+from .filters import Filter
+from .paging import Page
 from .results import Json
 
 

@@ -6,14 +6,12 @@ To add a field, give it an attribute and a row here, and its SQL in `conditions`
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from . import filter_values as values
 from .filter_values import FilterError, LabelTest, ScoreRange
 
-__all__ = ["FIELDS", "STATUSES", "Field", "Filter", "FilterError", "Page", "ScoreRange", "read"]
-
-T = TypeVar("T")
+__all__ = ["FIELDS", "STATUSES", "Field", "Filter", "FilterError", "ScoreRange", "read"]
 
 STATUSES = ("done", "error", "timeout")
 
@@ -64,12 +62,6 @@ class Filter:
             for name, value in vars(self).items()
             if value != blank[name] and (value or blank[name] is None)
         ]
-
-
-@dataclass
-class Page(Generic[T]):
-    rows: list[T]
-    next_cursor: str | None
 
 
 class Field(NamedTuple):

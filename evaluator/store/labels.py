@@ -10,12 +10,14 @@ from ..ingest.redacting import configured_redactor
 from ..text import shorten, storable
 from ..times import format_time
 from .conditions import SESSIONS
+from .distinct import distinct
 from .filter_values import LabelTest
-from .filters import Filter, Page
+from .filters import Filter
+from .paging import Order, Page, read_page
 from .redaction_key import key_in
 from .results import Json
 from .selection import matching
-from .where import Where, distinct
+from .where import Where
 
 MAX_NAME = 100
 MAX_AUTHOR = 300
@@ -134,7 +136,8 @@ def listing(
 ) -> Page[Json]:
     """List the labels on the sessions that the filter selects, newest first."""
     select = f"{_COLUMNS} FROM {_JOINED}"
-    page = _matching(tx, wanted, name).page(tx, select, "given_at", limit, cursor)
+    where, order = _matching(tx, wanted, name), Order.by_time("b", "given_at")
+    page = read_page(tx, select, where, order, limit, cursor)
     return Page([_as_json(row) for row in page.rows], page.next_cursor)
 
 

@@ -10,6 +10,7 @@ from ..jsontext import dumps
 from ..text import storable
 from ..trace.metadata import metadata_of, scalars
 from ..wire import AgentEvent
+from .distinct import distinct
 
 COLUMNS = "org, name, value, session"
 MAX_NAMES = 64
@@ -52,7 +53,7 @@ def rows(org: str, key: int, start: AgentEvent | None) -> list[Row]:
 def names(tx: Transaction, org: str) -> list[str]:
     """Names to offer, sorted. Where there are too many, those of the latest sessions stay."""
     recent = Counter(it for (it,) in tx.all(f"SELECT name FROM metadata WHERE {_LATEST}", org=org))
-    first = _first(tx, "name", "org = :org", _MOST_NAMES_OFFERED, org=org)
+    first = distinct(tx, "metadata", "name", "org = :org", _MOST_NAMES_OFFERED, org=org)
     recent.update(dict.fromkeys(first, 0))
     return sorted(name for name, _ in recent.most_common(_MOST_NAMES_OFFERED))
 
@@ -62,7 +63,7 @@ def common_values(tx: Transaction, org: str, name: str) -> list[str]:
     rows = tx.all(f"SELECT name, value FROM metadata WHERE {_LATEST}", org=org)
     recent = Counter(sorted(value for its, value in rows if its == name))
     where = "org = :org AND name = :name"
-    first = _first(tx, "value", where, _MOST_VALUES_OFFERED, org=org, name=name)
+    first = distinct(tx, "metadata", "value", where, _MOST_VALUES_OFFERED, org=org, name=name)
     recent.update(dict.fromkeys(first, 0))
     return [value for value, _ in recent.most_common(_MOST_VALUES_OFFERED)]
 
@@ -74,17 +75,6 @@ def of_sessions(tx: Transaction, keys: Sequence[int]) -> dict[int, dict[str, str
         for key, name, value in sorted(tx.all(sql, keys=list(chunk))):
             found[key][name] = value
     return found
-
-
-def _first(tx: Transaction, column: str, where: str, most: int, **values: str) -> list[str]:
-    """A column's first distinct values, by leaping along the key."""
-    least = f"SELECT MIN({column}) FROM metadata WHERE {where}"
-    sql = (
-        f"WITH RECURSIVE found (it, n) AS (SELECT ({least}), 1 UNION ALL"
-        f" SELECT ({least} AND {column} > it), n + 1 FROM found"
-        f" WHERE it IS NOT NULL AND n < {most}) SELECT it FROM found WHERE it IS NOT NULL"
-    )
-    return [it for (it,) in tx.all(sql, **values)]
 
 
 def _spelled(value: str | float) -> str:

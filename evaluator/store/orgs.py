@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ..db import Transaction
 from ..settings import DEFAULT_ORG, SettingError
-from .where import distinct
+from .distinct import distinct
 
 
 class MisspeltOrg(ValueError):

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from ..db import Row, Transaction
 from ..db.queue import Lease, Queue
 from . import recording
+from .distinct import distinct
 from .lanes import BACKFILL
 from .recording import Finished
 from .results import Result
 from .sessions import SNAPSHOT_COLUMNS, Snapshot
-from .where import distinct
 
 
 class Progress(NamedTuple):

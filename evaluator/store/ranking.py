@@ -1,18 +1,17 @@
 """Sessions in the order of one of their scores."""
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
 from ..db import Row, Transaction
 from . import selection
 from .conditions import SESSIONS, standing, within
-from .filters import Filter, FilterError, Page, ScoreRange
-from .where import Where, read_page
+from .filters import Filter, ScoreRange
+from .paging import Order, Page, read_page
+from .where import Where
 
 # This is the order of the index by value, so that a million equal scores need no sorting.
 _ORDER = ("c.value", "c.latest", "c.completed_at", "c.started_at", "c.evaluation")
-_CURSOR = re.compile(r"-?\d+(\.\d+)?(e[+-]\d+)?(_-?\d{1,18}){4}", re.ASCII)
 _FROM_SESSIONS = "sessions s CROSS JOIN evaluations e CROSS JOIN scores c"
 _FROM_SCORES = "scores c CROSS JOIN evaluations e CROSS JOIN sessions s"
 
@@ -25,29 +24,10 @@ class Ranking(NamedTuple):
 def page(
     tx: Transaction, wanted: Filter, by: Ranking, columns: str, limit: int, cursor: str | None
 ) -> Page[Row]:
-    """The sessions that have the score. `columns` are those of `sessions s`, from its id on."""
+    """List the sessions that have the score. `columns` are those of `sessions s`."""
     where, source = _plan(tx, wanted, by.key)
-    after, direction = ("<", "DESC") if by.highest_first else (">", "ASC")
-    place, width = ", ".join(_ORDER), len(_ORDER)
-    order = ", ".join(f"{column} {direction}" for column in _ORDER)
-
-    def fetch(last: Row | None, size: int) -> list[Row]:
-        rest = where.copy()
-        if last:
-            rest.add(f"({place}) {after} ({', '.join('?' * width)})", *last[:width])
-        sql = f"SELECT {place}, {columns} FROM {source} WHERE {rest} ORDER BY {order}"
-        return tx.all(f"{sql} LIMIT {size:d}", **rest.parameters)
-
-    return read_page(fetch, width, limit, _place(cursor), selection.sieve_for(tx, wanted))
-
-
-def _place(cursor: str | None) -> Row | None:
-    if not cursor:
-        return None
-    if not _CURSOR.fullmatch(cursor):
-        raise FilterError("cursor: expected the next_cursor of an earlier page")
-    value, *rest = cursor.split("_")
-    return (float(value), *map(int, rest))
+    order, sieve = Order(_ORDER, not by.highest_first), selection.sieve_for(tx, wanted)
+    return read_page(tx, f"{columns} FROM {source}", where, order, limit, cursor, sieve)
 
 
 def _plan(tx: Transaction, wanted: Filter, key: str) -> tuple[Where, str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from ..db import Database, Transaction
 from ..times import LATEST, SECOND
-from .where import distinct
+from .distinct import distinct
 
 _QUEUES, _WAITS = ("traces", "stale_sessions"), "due_at IS NOT NULL"
 _BYTES_PER_SECOND_OF_DELAY = 500_000

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from ..db import Transaction, chunks
 from ..db.transaction import LIST_SIZE
 from ..times import MINUTE, SECOND
+from .distinct import distinct
 from .lanes import LIVE
 from .sessions import SNAPSHOT_COLUMNS, Snapshot
-from .where import distinct
 
 _SETTLING = "s.org = :org AND s.changed_at IS NOT NULL AND s.ended_at IS NOT NULL"
 _OPEN = "s.org = :org AND s.changed_at IS NOT NULL AND s.ended_at IS NULL"

@@ -6,8 +6,9 @@ from functools import partial
 from ..db import Row, Transaction, chunks
 from . import search
 from .conditions import CONDITIONS, EVALUATIONS, EVENTS, SESSIONS
-from .filters import Filter, FilterError, Page
-from .where import Sieve, Where
+from .filters import Filter, FilterError
+from .paging import Order, Page, Sieve, read_page
+from .where import Where
 
 _MOST_COUNTED, _MOST_LOOKED_UP = 10_000, 1000
 _NAMES = {SESSIONS: "sessions", EVALUATIONS: "evaluations", EVENTS: "events"}
@@ -19,7 +20,7 @@ def can_apply(table: str, *attributes: str) -> bool:
 
 
 def matching(tx: Transaction, table: str, wanted: Filter, *, thorough: bool = False) -> Where:
-    """The conditions on one of the tables in `conditions`. A count or a sort is `thorough`."""
+    """The filter as conditions on a table. A query that reads every match is `thorough`."""
     _require(table, wanted)
     wanted, where = searched(tx, table, wanted), Where(table, wanted.org, thorough=thorough)
     for apply in dict.fromkeys(CONDITIONS[attribute][table] for attribute in wanted.given()):
@@ -28,7 +29,7 @@ def matching(tx: Transaction, table: str, wanted: Filter, *, thorough: bool = Fa
 
 
 def matching_keys(tx: Transaction, wanted: Filter) -> list[int]:
-    """The keys of the sessions that the filter selects, in order."""
+    """The sorted keys of the sessions that the filter selects."""
     return _keys(tx, SESSIONS, wanted)
 
 
@@ -48,11 +49,11 @@ def page(
     *,
     ascending: bool = False,
 ) -> Page[Row]:
-    """As `Where.page`. Text is looked for only until the page is full."""
+    """A page of the matching rows, by `time`. Text is looked for only until the page is full."""
     _require(table, wanted)
-    sieve = sieve_for(tx, wanted)
     where = matching(tx, table, replace(wanted, text=""))
-    return where.page(tx, select, time, limit, cursor, ascending=ascending, sieve=sieve)
+    order = Order.by_time(table, time, ascending=ascending)
+    return read_page(tx, select, where, order, limit, cursor, sieve_for(tx, wanted))
 
 
 def sieve_for(tx: Transaction, wanted: Filter) -> Sieve | None:

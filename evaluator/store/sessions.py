@@ -13,11 +13,12 @@ from ..trace.trimming import request_to_send
 from ..wire import MAX_REQUEST_BYTES
 from . import evaluations, payloads, ranking, selection
 from .conditions import SESSIONS
-from .filters import Filter, Page
+from .distinct import distinct
+from .filters import Filter
+from .paging import Page
 from .payloads import Record, as_rows
 from .ranking import Ranking
 from .results import Json
-from .where import distinct
 
 SNAPSHOT_COLUMNS = (
     "org, session_id, agent_id, environment, started_at, ended_at, event_count, size, generation"

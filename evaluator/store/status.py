@@ -7,7 +7,8 @@ from ..db import Transaction
 from ..times import DAY, SECOND, format_time
 from . import selection
 from .conditions import JOB_STATUS, JOBS
-from .filters import Filter, Page
+from .filters import Filter
+from .paging import Page
 from .results import Json
 
 JOB_STATUSES = ("pending", "polling")

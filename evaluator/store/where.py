@@ -1,20 +1,15 @@
-"""The conditions of a query, and the few ways in which every query uses them."""
+"""Building the WHERE clause of a query, and choosing between fetching rows and testing each."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Any
 
-from ..db import Row, Transaction
-from ..db.transaction import LIST_SIZE
-from .filters import FilterError, Page
+from ..db import Transaction
 
 # Under this many matches, it is faster to fetch them than to test each row in order of time.
 _FEW = 1000
 # A count or a sort cannot stop at the first page, so fetching pays for this many times more.
 _THOROUGH = 10
-
-Sieve = Callable[[list[int]], set[int]]
 
 
 class Where:
@@ -94,76 +89,7 @@ class Where:
         found = (tx.all(f"{sql} {way} LIMIT 1", **self.parameters) for way in ("ASC", "DESC"))
         return [row[0] for rows in found for row in rows]
 
-    def page(
-        self,
-        tx: Transaction,
-        select: str,
-        time: str,
-        limit: int,
-        cursor: str | None,
-        *,
-        ascending: bool = False,
-        sieve: Sieve | None = None,
-    ) -> Page[Row]:
-        """Rows of `select`, which runs from the columns to the table, by `time` and id."""
-        if cursor and not re.fullmatch(r"-?\d{1,18}_\d{1,18}", cursor, re.ASCII):
-            raise FilterError("cursor: expected the next_cursor of an earlier page")
-        last = tuple(map(int, cursor.split("_"))) if cursor else None
-        time, key = f"{self.table}.{time}", f"{self.table}.id"
-        after, direction = (">", "ASC") if ascending else ("<", "DESC")
-        select = f"SELECT {time}, {key}, {self.table}.{self.session}, {select}"
-
-        def fetch(last: Row | None, size: int) -> list[Row]:
-            where = self.copy()
-            if last:
-                later = f"{time} {after}= ? AND ({time} {after} ? OR {key} {after} ?)"
-                where.add(later, last[0], *last)
-            order = f"ORDER BY {time} {direction}, {key} {direction} LIMIT {size:d}"
-            return tx.all(f"{select} WHERE {where} {order}", **where.parameters)
-
-        found = read_page(fetch, 2, limit, last, sieve)
-        return Page([row[1:] for row in found.rows], found.next_cursor)
-
-
-def read_page(
-    fetch: Callable[[Row | None, int], list[Row]],
-    width: int,
-    limit: int,
-    last: Row | None,
-    sieve: Sieve | None,
-) -> Page[Row]:
-    """`fetch` gives the rows after a place. Each has its place, `width` wide, then its session.
-
-    `sieve` picks the sessions to keep from a batch. It is not asked again once the page is full,
-    so the page after may be empty.
-    """
-    kept: list[Row] = []
-    size = limit
-    while True:
-        rows = fetch(last, size + 1)
-        batch = rows[:size]
-        passed = sieve(list({row[width] for row in batch})) if sieve else None
-        kept += (row for row in batch if passed is None or row[width] in passed)
-        if len(kept) >= limit or len(rows) <= size:
-            more = len(kept) > limit or len(rows) > size
-            cursor = "_".join(map(str, kept[limit - 1][:width])) if more else None
-            return Page([row[width:] for row in kept[:limit]], cursor)
-        last, size = batch[-1][:width], min(2 * size, LIST_SIZE)
-
 
 def any_row(query: str) -> str:
     """EXISTS, in a form that PostgreSQL will not turn into a join over every match."""
     return f"({query} LIMIT 1) IS NOT NULL"
-
-
-def distinct(
-    tx: Transaction, table: str, column: str, where: str = "1 = 1", **values: Any
-) -> list[str]:
-    """A column's values, sorted, by leaping along its index instead of reading every row."""
-    first = f"SELECT MIN({column}) FROM {table} WHERE {where}"
-    sql = (
-        f"WITH RECURSIVE found (it) AS ({first} UNION ALL"
-        f" SELECT ({first} AND {column} > found.it) FROM found WHERE found.it IS NOT NULL)"
-        " SELECT it FROM found WHERE it IS NOT NULL"
-    )
-    return sorted(name for (name,) in tx.all(sql, **values))

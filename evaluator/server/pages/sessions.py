@@ -6,7 +6,8 @@ from ...db import Transaction
 from ...store import sessions, status
 from ...store.evaluations import score_keys
 from ...store.filter_values import score_range
-from ...store.filters import Filter, FilterError, Page
+from ...store.filters import Filter, FilterError
+from ...store.paging import Page
 from ...store.ranking import Ranking
 from ...store.results import Json
 from ...store.selection import count_sessions
