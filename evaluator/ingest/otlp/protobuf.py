@@ -3,8 +3,8 @@
 import math
 import struct
 from base64 import b64encode
-from collections.abc import Iterator
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from ...trace.events import Report
@@ -36,17 +36,21 @@ _KEY, _VALUE = tag(1), tag(2)
 _STRING, _BOOL, _INT, _DOUBLE = tag(1), tag(2, VARINT), tag(3, VARINT), tag(4, FIXED64)
 _ARRAY, _MAP, _BINARY = tag(5), tag(6), tag(7)
 
+_ReadPair = Callable[[bytes], tuple[str, Any]]
+
 _CUT_SHORT = "not valid protobuf: a field is cut short"
 
 
 def read_protobuf(body: bytes, place: str, report: Report) -> Iterator[Span]:
     """The spans of a body. A bad body raises ValueError, and a bad span is reported."""
-    return read_each(_encoded_spans(body), partial(_span, {}), place, report)
+    read_pair = cache(_pair)  # The spans of a body repeat most of their attributes.
+    return read_each(_encoded_spans(body), partial(_span, read_pair), place, report)
 
 
 def _encoded_spans(body: bytes) -> Iterator[tuple[bytes, Attributes, str]]:
+    read_resource = cache(partial(_map, field=_RESOURCE_ATTRIBUTE, depth=0))
     for group in _repeated(body, _RESOURCE_SPANS):
-        resource = _map(b"".join(_repeated(group, _RESOURCE)), _RESOURCE_ATTRIBUTE, 0)
+        resource = read_resource(b"".join(_repeated(group, _RESOURCE)))
         for scoped in _repeated(group, _SCOPE_SPANS):
             scope = dict(_fields(b"".join(_repeated(scoped, _SCOPE))))
             name = _text(scope.get(_SCOPE_NAME, b""))
@@ -54,22 +58,16 @@ def _encoded_spans(body: bytes) -> Iterator[tuple[bytes, Attributes, str]]:
                 yield span, resource, name
 
 
-def _span(
-    seen: dict[bytes, tuple[str, Any]], data: bytes, resource: Attributes, scope: str
-) -> Span:
-    """`seen` has the attributes read so far, since the spans of a body repeat many."""
-    attributes: Attributes = {}
-    events = []
-    fields: dict[int, Any] = {}
+def _span(read_pair: _ReadPair, data: bytes, resource: Attributes, scope: str) -> Span:
+    pairs, events, fields = [], [], {}
     for field, value in _fields(data):
         if field == _ATTRIBUTE:
-            if (pair := seen.get(value)) is None:
-                pair = seen[value] = _pair(value, 0)
-            attributes[pair[0]] = pair[1]
+            pairs.append(value)
         elif field == _EVENT:
-            events.append(_event(value))
+            events.append(_event(read_pair, value))
         else:
             fields[field] = value
+    attributes = dict(map(read_pair, pairs))
     if dropped := fields.get(_DROPPED):
         attributes[DROPPED] = dropped
     status = dict(_fields(fields.get(_STATUS, b"")))
@@ -89,17 +87,17 @@ def _span(
     )
 
 
-def _event(data: bytes) -> list[Any]:
+def _event(read_pair: _ReadPair, data: bytes) -> list[Any]:
     fields = dict(_fields(data))
     time, name = _micros(fields.get(_EVENT_TIME, b"")), _text(fields.get(_EVENT_NAME, b""))
-    return [time, name, _map(data, _EVENT_ATTRIBUTE, 0)]
+    return [time, name, dict(map(read_pair, _repeated(data, _EVENT_ATTRIBUTE)))]
 
 
 def _map(data: bytes, field: int, depth: int) -> Attributes:
     return dict([_pair(item, depth) for item in _repeated(data, field)])
 
 
-def _pair(data: bytes, depth: int) -> tuple[str, Any]:
+def _pair(data: bytes, depth: int = 0) -> tuple[str, Any]:
     # Most of a body is a short key and then a string, whose first bytes follow from its size.
     if len(data) > 2 and data[0] == _KEY and (at := data[1] + 2) < 130:
         head = _string_head(len(data) - at)
