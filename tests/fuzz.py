@@ -41,8 +41,10 @@ from .ingest.test_transcripts import CASES
 from .support.data import as_request, ndjson, put, realistic
 from .support.operator import finish
 from .support.processes import EXAMPLES
+from .support.spans import READER_LOG, reraise
 from .trace.test_messages import CALLS, FAILURES
 
+READER_LOG.addFilter(reraise)
 LINES = realistic("s", 6, words=["a"])
 FOLDER = tempfile.TemporaryDirectory()
 DB = open_store(Path(FOLDER.name, "fuzz.db"))

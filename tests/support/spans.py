@@ -1,6 +1,7 @@
 """Invented spans, and the sessions that spans make."""
 
 import json
+import logging
 from itertools import count
 
 from evaluator.ingest.otlp import read_document, read_protobuf, read_session, session_of
@@ -8,6 +9,7 @@ from evaluator.trace.events import request_bytes
 from evaluator.trace.spans import Span
 from evaluator.wire import EvalRequest
 
+READER_LOG = logging.getLogger("evaluator.ingest.otlp.sessions")
 START = 1_780_000_000_000_001
 RESOURCE = {"service.name": "shop", "deployment.environment.name": "prod"}
 
@@ -170,3 +172,8 @@ def bundles_of(spans):
 def request_of(bundle):
     rows = [(e.ts, number, e.type, e.text) for number, e in enumerate(bundle.events, 1)]
     return EvalRequest.from_dict(json.loads(request_bytes(bundle.header, rows)))
+
+
+def reraise(record):
+    """A filter for `READER_LOG`. The reader survives its own faults, and tests must see them."""
+    raise record.exc_info[1]
