@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Optional
 
-from ...jsontext import canonical
 from ...trace.spans import Attributes, Span
 from .attributes import fields_of, kind_of
 from .conventions import MODEL, OTHER
@@ -29,7 +28,7 @@ def nodes_of(spans: Iterable[Span]) -> list[Node]:
 
     A span whose parent is missing hangs on its trace's root, or on a stand-in for that.
     """
-    nodes = {key: _node(span) for key, span in _distinct(spans).items()}
+    nodes = {(it.trace_id, it.span_id): Node(it, fields_of(it), kind_of(it)) for it in spans}
     in_time = sorted(nodes.values(), key=_order)
     tops = [node for node in in_time if not node.span.parent_id]
     roots = {node.span.trace_id: node for node in reversed(tops)}
@@ -58,19 +57,6 @@ def end_of(span: Span) -> int:
     end just after the next began.
     """
     return span.end if span.start % 1000 else span.end - span.end % 1000
-
-
-def _distinct(spans: Iterable[Span]) -> dict[tuple[str, str], Span]:
-    distinct: dict[tuple[str, str], Span] = {}
-    for span in spans:
-        key = span.trace_id, span.span_id
-        if (other := distinct.setdefault(key, span)) is not span:
-            distinct[key] = max(span, other, key=lambda it: (it.end, canonical(it)))
-    return distinct
-
-
-def _node(span: Span) -> Node:
-    return Node(span, fields_of(span), kind_of(span))
 
 
 def _order(node: Node) -> tuple[int, int, bool, str, str]:
