@@ -15,7 +15,8 @@ from ...trace.payloads import Payload
 from .timeline import Draft, Timeline
 from .tool_spans import ToolSpan
 
-_LOOK_AHEAD = 100  # How many calls a span or an answer is compared with, to keep this linear.
+# A span or an answer is compared with only this many calls, which keeps the cost linear.
+_LOOK_AHEAD = 100
 
 
 @dataclass(slots=True, eq=False)

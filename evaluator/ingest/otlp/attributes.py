@@ -6,7 +6,7 @@ from ...jsontext import decode, storable_json
 from ...trace.spans import Attributes, Span
 from .conventions import MODEL, NAMES, OTHER, Names
 
-# What instrumentations write in place of content that they were told not to capture.
+# Instrumentations write these in place of content that they were told not to capture.
 WITHHELD = (None, "__REDACTED__", "<not specified>", "[REDACTED]")
 
 DETAIL_EVENTS = (
@@ -45,14 +45,15 @@ def kind_of(span: Span) -> str:
     return MODEL if "gen_ai.request.model" in attributes else OTHER
 
 
-def first(fields: Attributes, names: Names) -> Any:
+def captured(fields: Attributes, names: Names) -> Any:
+    """The value under the first of these names whose content was not withheld."""
     for name in names:
         if name in fields and fields[name] not in WITHHELD:
             return fields[name]
     return None
 
 
-def label(fields: Attributes, names: Names) -> str | None:
+def identifier(fields: Attributes, names: Names) -> str | None:
     """The first of these that holds a name or an id."""
     for name in names:
         if name in fields and type(value := fields[name]) in (str, int) and value != "":

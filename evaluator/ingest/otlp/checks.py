@@ -15,7 +15,7 @@ MAX_SPANS = 100_000
 MAX_NESTING = 32  # Arrays and maps may nest this deeply within one attribute.
 TOO_DEEP = f"an attribute is nested deeper than {MAX_NESTING} levels"
 STATUS_ERROR = 2
-DROPPED = "otel.dropped_attributes_count"  # The standard name of that field as an attribute.
+DROPPED = "otel.dropped_attributes_count"  # This is the standard name for it as an attribute.
 
 _is_hex = re.compile("[0-9a-f]*").fullmatch
 

@@ -8,20 +8,22 @@ from dataclasses import dataclass, fields
 Names = tuple[str, ...]
 
 MODEL, TOOL, AGENT, OTHER = "model", "tool", "agent", "other"
-STEP = "step"  # A framework's own span.
-ASIDE = "aside"  # Work beside the conversation, such as a guardrail or a retriever.
-ANSWER = "answer"  # A tool that only hands over the final answer.
+STEP = "step"  # A framework made this span for its own bookkeeping.
+ASIDE = "aside"  # This works beside the conversation, as a guardrail or a retriever does.
+ANSWER = "answer"  # This tool only hands over the final answer.
+TWIN = "twin"  # Another span reports the same call, and stands for both.
 
 
 @dataclass(frozen=True)
 class Convention:
     """Attribute names. `metadata.x` is also the field `x` of the JSON in `metadata`."""
 
-    kinds: tuple[tuple[str, dict[str, str]], ...] = ()  # An attribute, and what its values mean.
-    misnamed: tuple[tuple[str, str], ...] = ()  # How a span's name ends, and what it really is.
+    # A span's kind follows from an attribute's value, unless the ending of its name overrules that.
+    kinds: tuple[tuple[str, dict[str, str]], ...] = ()
+    misnamed: tuple[tuple[str, str], ...] = ()
     session: Names = ()
     agent: Names = ()
-    agent_suffixes: Names = ()  # What follows an agent's name in the name of its span.
+    agent_suffixes: Names = ()  # These follow an agent's name in the name of its span.
     metadata_prefixes: Names = ()
     # These describe a model call. Messages are in one attribute, or flattened under its name.
     model: Names = ()
@@ -44,11 +46,11 @@ class Convention:
     result: Names = ()
     tool_status: Names = ()
     paused: Names = ()
-    answer_tools: Names = ()  # Tools that nothing runs, whose arguments are the final answer.
+    answer_tools: Names = ()  # Nothing runs these, and their arguments are the final answer.
     # Any span may have these.
     input: Names = ()
     output: Names = ()
-    copies: Names = ()  # What only repeats the history or the state.
+    copies: Names = ()  # These only repeat the history or the state.
 
 
 GENAI = Convention(

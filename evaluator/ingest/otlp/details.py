@@ -1,10 +1,8 @@
 """What any span tells beside its content: how it went, and the attributes that are not mapped."""
 
-from typing import Any
-
 from ...trace.payloads import Payload, string
 from ...trace.spans import Attributes
-from .attributes import DETAIL_EVENTS, first, parsed
+from .attributes import DETAIL_EVENTS, captured, parsed
 from .conventions import AGENT, ASIDE, MODEL, NAMES, OTHER, TOOL
 from .model_spans import MESSAGE_EVENTS
 from .tree import Node
@@ -36,14 +34,14 @@ _LEFT_OUT = {
 def ending_of(node: Node) -> Payload:
     """The error of a span that failed, or the outcome of one that was interrupted."""
     span = node.span
+    if captured(node.fields, NAMES.paused):
+        return {"outcome": "paused"}
     if span.error is None and not span.events and "error.type" not in node.fields:
-        return {"outcome": "paused"} if first(node.fields, NAMES.paused) else {}
+        return {}
     exceptions = (fields for _, event, fields in reversed(span.events) if event == "exception")
     raised: Attributes = next(exceptions, {})
     kind = string(raised, "exception.type") or string(node.fields, "error.type")
     name = (kind or "").rpartition(".")[2] or (span.error or "").partition("(")[0]
-    if first(node.fields, NAMES.paused):
-        return {"outcome": "paused"}
     if name in _INTERRUPTIONS:
         return {"outcome": _INTERRUPTIONS[name]}
     if span.error is None and not string(node.fields, "error.type"):
@@ -82,12 +80,12 @@ class Leftovers:
 
     def of(self, node: Node) -> Payload:
         left_out = _LEFT_OUT.get(node.kind, _COPIES)
-        attributes: dict[str, Any] = {}
+        attributes: Attributes = {}
         events = []
         for each in (*node.twins, node):
             events += [[name, it] for _, name, it in each.span.events if name not in _READ_EVENTS]
             for name, value in each.span.attributes.items():
-                if name in left_out or (left_out and name.startswith(_FLATTENED)):
+                if left_out and (name in left_out or name.startswith(_FLATTENED)):
                     continue
                 if left_out and type(value) is str and len(value) > _LONG:
                     if name in _STATE or self._latest.get(name) == value:

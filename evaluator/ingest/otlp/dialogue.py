@@ -7,7 +7,7 @@ from typing import TypeVar
 from ...trace.messages import Turn
 from ...trace.payloads import Payload, as_text
 from .asked_calls import AskedCalls, result_fields
-from .attributes import label
+from .attributes import identifier
 from .checks import DROPPED
 from .conventions import NAMES
 from .details import Leftovers, duration_of, ending_of
@@ -49,7 +49,7 @@ class Dialogue:
 
     def request(self, node: Node, run: Run, at: int) -> Draft:
         thread = self._thread(run)
-        system, prompt = _any(node, system_of), _any(node, prompt_of)
+        system, prompt = _from_any_span(node, system_of), _from_any_span(node, prompt_of)
         turns = [system] if system else []
         if prompt is not None:
             turns += thread.history.news(prompt, system.text if system else "", run.name)
@@ -58,11 +58,10 @@ class Dialogue:
         instructions = "\n".join(dict.fromkeys(it.text for it in turns if it.role == "system"))
         said = [it for it in turns if it.role in ("user", "assistant") and (it.text or it.media)]
         self._has_content |= bool(said)
+        are_new = instructions != self._instructions.get(run.name, "")
         fields = {
             **_identity(node),
-            "system": instructions
-            if instructions != self._instructions.get(run.name, "")
-            else None,
+            "system": instructions if are_new else None,
             "messages": [_message(turn) for turn in said] if prompt and self._has_content else None,
         }
         self._instructions[run.name] = instructions
@@ -71,7 +70,7 @@ class Dialogue:
         return self._timeline.add(at, run.name, "model_request", fields)
 
     def response(self, node: Node, run: Run, at: int) -> None:
-        thread, ending, reply = self._thread(run), ending_of(node), _any(node, reply_of)
+        thread, ending, reply = self._thread(run), ending_of(node), _from_any_span(node, reply_of)
         if not ending:
             thread.history.replied(reply)
         said = reply or Turn("assistant")
@@ -80,8 +79,8 @@ class Dialogue:
             "content": said.text or None,
             "thinking": said.thinking or None,
             "media": said.media or None,
-            **(_any(node, tokens_of) or said.usage),
-            "stop_reason": _any(node, stop_reason_of),
+            **(_from_any_span(node, tokens_of) or said.usage),
+            "stop_reason": _from_any_span(node, stop_reason_of),
             "duration_ms": duration_of(node),
             **ending,
             **self._leftovers.of(node),
@@ -90,9 +89,8 @@ class Dialogue:
             said.unread.append("attributes that were dropped past OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT")
         if said.unread:
             fields.update(unread=said.unread, raw=_raw(node))
-        draft = thread.responses[run.name] = self._timeline.add(
-            at, run.name, "model_response", fields
-        )
+        draft = self._timeline.add(at, run.name, "model_response", fields)
+        thread.responses[run.name] = draft
         if not said.calls and fields["stop_reason"] in _STOPPED_FOR_TOOLS:
             self._uncaptured.append(draft)
         for call in said.calls:
@@ -112,7 +110,7 @@ class Dialogue:
 
     def result(self, node: Node, run: Run, at: int) -> None:
         tool = self._running.pop(node)
-        ending = _any(node, ending_of) or {}
+        ending = _from_any_span(node, ending_of) or {}
         fields = {"tool_name": tool.name, "tool_call_id": tool.id, **result_fields(tool.answer)}
         if ending:
             fields.update(error=None, is_error=None, outcome=None)
@@ -143,7 +141,7 @@ class Dialogue:
         return self._threads[key]
 
 
-def _any(node: Node, read: Callable[[Node], T]) -> T | None:
+def _from_any_span(node: Node, read: Callable[[Node], T]) -> T | None:
     """What the first of a call's spans has to tell."""
     for each in (node, *node.twins):
         if found := read(each):
@@ -152,7 +150,7 @@ def _any(node: Node, read: Callable[[Node], T]) -> T | None:
 
 
 def _identity(node: Node) -> Payload:
-    model = _any(node, lambda it: label(it.fields, NAMES.model))
+    model = _from_any_span(node, lambda it: identifier(it.fields, NAMES.model))
     return {"model": model, "request_id": node.span.span_id}
 
 

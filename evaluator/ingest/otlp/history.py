@@ -10,7 +10,7 @@ class History:
     """One conversation: the session's own, or a sub-agent's."""
 
     def __init__(self) -> None:
-        # The system's turns, and the messages that gave them with the one that follows.
+        # The opening is the messages that gave the head, and the one that ended it.
         self._head: list[Turn] = []
         self._opening: list[Any] = []
         self._length = 0

@@ -8,7 +8,7 @@ from ...trace.messages import Turn, is_message, joined, read_content, read_messa
 from ...trace.model_calls import TOKEN_KINDS
 from ...trace.payloads import is_amount
 from ...trace.spans import Attributes
-from .attributes import first, label, parsed
+from .attributes import captured, identifier, parsed
 from .checks import DROPPED
 from .conventions import NAMES, Names
 from .flattened import flat_items, unflattened
@@ -36,9 +36,9 @@ def prompt_of(node: Node) -> Messages | None:
     """The messages that were sent. None if they were not captured."""
     value = _held(node.fields, NAMES.prompt) or _in_events(node, _PROMPT_EVENTS)
     if not value or DROPPED in node.fields:  # An SDK keeps only so many flattened attributes.
-        value = parsed(first(node.fields, NAMES.input)) or value
+        value = parsed(captured(node.fields, NAMES.input)) or value
     if isinstance(value, dict):  # This is the whole request.
-        value = first(value, ("messages", "contents", "input", "prompt")) or value
+        value = captured(value, ("messages", "contents", "input", "prompt")) or value
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):
         value = value[0]  # LangChain sends a batch of one.
     if isinstance(value, str) and _opens_as_json(value):
@@ -47,7 +47,7 @@ def prompt_of(node: Node) -> Messages | None:
 
 
 def system_of(node: Node) -> Turn | None:
-    value = first(node.fields, NAMES.system)
+    value = captured(node.fields, NAMES.system)
     return None if value is None else read_content(_blocks(value), "system")
 
 
@@ -55,7 +55,7 @@ def reply_of(node: Node) -> Turn | None:
     """All that the model said, as one turn. None if it was not captured."""
     fields = node.fields
     value = _held(fields, NAMES.reply) or _in_events(node, _REPLY_EVENTS) or _in_pieces(fields)
-    if not (value := value or parsed(first(fields, NAMES.output))):
+    if not (value := value or parsed(captured(fields, NAMES.output))):
         return None
     if isinstance(value, str) and _opens_as_json(value):
         return Turn("assistant", unread=["a reply whose JSON is cut short or nested too deeply"])
@@ -65,7 +65,7 @@ def reply_of(node: Node) -> Turn | None:
 
 
 def tokens_of(node: Node) -> dict[str, int]:
-    counts = {name: _count(first(node.fields, getattr(NAMES, name))) for name in TOKEN_KINDS}
+    counts = {name: _count(captured(node.fields, getattr(NAMES, name))) for name in TOKEN_KINDS}
     tokens = {name: count for name, count in counts.items() if count is not None}
     cached = tokens.get("cache_read_tokens", 0) + tokens.get("cache_write_tokens", 0)
     if cached > tokens.get("input_tokens", cached):  # Some pass on a count without the cache.
@@ -74,7 +74,7 @@ def tokens_of(node: Node) -> dict[str, int]:
 
 
 def stop_reason_of(node: Node) -> str | None:
-    reason = first(node.fields, NAMES.stop_reason)
+    reason = captured(node.fields, NAMES.stop_reason)
     reason = reason[0] if isinstance(reason, list) and reason else reason
     return reason if isinstance(reason, str) else None
 
@@ -93,7 +93,7 @@ def _listed(value: Any) -> Messages:
 
 def _held(fields: Attributes, names: Names) -> Any:
     """The value under one of these names, or else the messages that are flattened under one."""
-    if (value := first(fields, names)) is not None:
+    if (value := captured(fields, names)) is not None:
         return parsed(value)
     every_name = " ".join(fields)  # One search of this spares most spans a walk for each name.
     for name in names:
@@ -109,10 +109,10 @@ def _in_events(node: Node, roles: dict[str, str]) -> Messages | None:
 
 def _in_pieces(fields: Attributes) -> Attributes | None:
     """Vercel's SDK has an attribute for each part of a reply."""
-    text, calls = first(fields, NAMES.reply_text), first(fields, NAMES.reply_calls)
+    text, calls = captured(fields, NAMES.reply_text), captured(fields, NAMES.reply_calls)
     if not (text or calls):
         return None
-    thinking = first(fields, NAMES.reply_thinking)
+    thinking = captured(fields, NAMES.reply_thinking)
     return {"content": text, "tool_calls": parsed(calls), "reasoning": thinking}
 
 
@@ -132,7 +132,7 @@ def _flat_message(item: Attributes) -> Any:
     if name := message.pop("function_call_name", None):
         arguments = message.pop("function_call_arguments_json", None)
         message["function_call"] = {"name": name, "arguments": arguments}
-    if (role := label(message, ("role",))) in _SMOLAGENTS_ROLES:
+    if (role := identifier(message, ("role",))) in _SMOLAGENTS_ROLES:
         message["role"] = _SMOLAGENTS_ROLES[role]
     return message
 
@@ -150,7 +150,7 @@ def _inner(value: Any, wrapper: str) -> Any:
 
 
 def _event_message(role: str, fields: Attributes) -> Any:
-    content = first(fields, ("content", "message"))
+    content = captured(fields, ("content", "message"))
     if isinstance(whole := parsed(content), dict) and (is_message(whole) or "tool_calls" in whole):
         return whole
     return {

@@ -1,14 +1,13 @@
 """The events of a session's spans. Each trace is a turn, which the root agent starts and ends."""
 
 from ...trace.payloads import Payload
-from .attributes import first, parsed
-from .conventions import AGENT, ANSWER, MODEL, NAMES, TOOL
+from .attributes import captured, parsed
+from .conventions import AGENT, ANSWER, MODEL, NAMES, TOOL, TWIN
 from .details import Leftovers, duration_of, ending_of, metadata_of
 from .dialogue import Dialogue
 from .runs import Run, runs_of
 from .timeline import Draft, Timeline, moments
 from .tree import Node
-from .twins import TWIN
 
 
 class Narrator:
@@ -28,7 +27,7 @@ class Narrator:
         self._tops: dict[Node, Node] = {}
         # Several agents may lead one turn, and the last to end gives its outcome.
         self._last_agent: dict[Node, Node] = {}
-        self._unfinished = 0  # Turns whose roots have not come, and whose spans are not all told.
+        self._unfinished = 0  # This counts the turns under way whose roots have not come.
         for node in nodes:
             self._tops[node] = self._tops[node.parent] if node.parent else node
 
@@ -127,5 +126,5 @@ def _closing(nodes: list[Node]) -> Payload:
 
 def _words(node: Node, names: tuple[str, ...]) -> str | None:
     """An agent's own input or output, if it is text and not a dump of its state."""
-    value = parsed(first(node.fields, names)) if node.kind == AGENT else None
+    value = parsed(captured(node.fields, names)) if node.kind == AGENT else None
     return value if isinstance(value, str) and value else None

@@ -5,12 +5,11 @@ other agent, such as one that was handed the conversation, speaks to the user as
 """
 
 from dataclasses import dataclass
-from typing import Optional
 
 from ...text import clip_bytes
 from ...trace.spans import Span
 from ..event_lines import MAX_NAME_BYTES
-from .attributes import label
+from .attributes import identifier
 from .conventions import AGENT, ASIDE, MODEL, NAMES, TOOL
 from .tree import Node, end_of
 
@@ -23,7 +22,7 @@ class Run:
 
     name: str
     node: Node
-    caller: Optional["Run"] = None
+    caller: "Run | None" = None
     is_named: bool = False
     is_sub_agent: bool = False
     has_calls: bool = False
@@ -50,7 +49,7 @@ def runs_of(nodes: list[Node]) -> tuple[str, dict[Node, Run], list[Run]]:
         if node.kind == MODEL:
             run.last_request = max(run.last_request, node.span.start)
         elif node.kind in (TOOL, ASIDE) and node.children:
-            name = fit(label(node.fields, NAMES.tool) or node.span.name or _UNNAMED)
+            name = clip_name(identifier(node.fields, NAMES.tool) or node.span.name or _UNNAMED)
             within[node] = Run(name, node, run, is_sub_agent=True)
             runs.append(within[node])
     for run in runs:
@@ -68,15 +67,15 @@ def runs_of(nodes: list[Node]) -> tuple[str, dict[Node, Run], list[Run]]:
 
 
 def service_of(span: Span) -> str:
-    return fit(label(span.resource, ("service.name",)) or _UNNAMED)
+    return clip_name(identifier(span.resource, ("service.name",)) or _UNNAMED)
 
 
 def _agent_named_by(node: Node) -> str:
-    name = label(node.fields, NAMES.agent)
+    name = identifier(node.fields, NAMES.agent)
     if not name and node.kind == AGENT and node.span.name.endswith(NAMES.agent_suffixes):
         name = node.span.name.rpartition(".")[0]
-    return fit(name) if name else ""
+    return clip_name(name) if name else ""
 
 
-def fit(name: str) -> str:
+def clip_name(name: str) -> str:
     return clip_bytes(name, MAX_NAME_BYTES)

@@ -11,10 +11,10 @@ from ...trace.events import Bundle, Header
 from ...trace.lifecycle import LIFECYCLE_TYPES, follow, step_of
 from ...trace.spans import Span
 from ..event_lines import DEFAULT_ENVIRONMENT, MAX_ID_BYTES
-from .attributes import label
+from .attributes import identifier
 from .conventions import AGENT, MODEL, NAMES, TOOL
 from .narrator import Narrator
-from .runs import fit, service_of
+from .runs import clip_name, service_of
 from .timeline import Timeline
 from .tree import nodes_of
 from .twins import join_twins
@@ -35,7 +35,7 @@ def session_of(spans: list[Span]) -> str | None:
     except Exception:  # Reading its session will fail in the same way, and say so.
         spans = sorted(spans, key=_in_time)
         places, root = [span.attributes for span in spans], spans[0]
-    ids = (label(fields, NAMES.session) for fields in (*places, root.resource))
+    ids = (identifier(fields, NAMES.session) for fields in (*places, root.resource))
     return clip_bytes(next(filter(None, ids), root.trace_id), MAX_ID_BYTES)
 
 
@@ -85,7 +85,7 @@ def _narrated(spans: list[Span]) -> tuple[Span, str, Timeline]:
 
 
 def _bundle(session_id: str, first: Span, root: str, timeline: Timeline) -> Bundle:
-    environment = fit(label(first.resource, _ENVIRONMENT) or DEFAULT_ENVIRONMENT)
+    environment = clip_name(identifier(first.resource, _ENVIRONMENT) or DEFAULT_ENVIRONMENT)
     events = timeline.events(session_id, environment)
     steps = (
         (event.ts, event.agent_id, step_of(event.type, event.payload))

@@ -77,16 +77,12 @@ def moments(nodes: list[Node]) -> Iterator[tuple[Node, bool, int]]:
         open_spans.append(node)
         walk.append((starts[node], node, True, node.span.start))
         if node.kind == MODEL:
-            inner = [child.span.start for child in node.children if _is_work(child)]
+            inner = [child.span.start for child in node.children if child.kind in (TOOL, AGENT)]
             end = min([node.span.end, *inner])
             walk.append((max(starts[node], min(end, end_of(node.span))), node, False, end))
     close(0)
     walk.sort(key=lambda moment: moment[0])  # Ties stay in the order of the walk.
     return (moment[1:] for moment in walk)
-
-
-def _is_work(node: Node) -> bool:
-    return node.kind in (TOOL, AGENT)
 
 
 def _text(payload: Payload) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Optional
 
 from ...trace.spans import Attributes, Span
 from .attributes import fields_of, kind_of
@@ -11,12 +10,12 @@ from .conventions import MODEL, OTHER
 
 @dataclass(slots=True, eq=False)
 class Node:
-    """A span in its place. `twins` are other spans that report the same call."""
+    """A span in its place. `fields` is from `fields_of`, and `twins` report the same call."""
 
     span: Span
     fields: Attributes
     kind: str
-    parent: Optional["Node"] = None
+    parent: "Node | None" = None
     children: list["Node"] = field(default_factory=list)
     twins: list["Node"] = field(default_factory=list)
     depth: int = -1

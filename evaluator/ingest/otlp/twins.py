@@ -2,13 +2,11 @@
 
 from collections import deque
 
-from .attributes import first, label
-from .conventions import AGENT, ASIDE, MODEL, NAMES, STEP, TOOL
+from .attributes import captured, identifier
+from .conventions import AGENT, ASIDE, MODEL, NAMES, STEP, TOOL, TWIN
 from .tree import Node
 
-TWIN = "twin"
-
-# How many earlier calls a model span is compared with. The bound keeps this linear.
+# A model span is compared with only this many earlier calls, which keeps the cost linear.
 _LOOK_BACK = 64
 
 
@@ -35,8 +33,8 @@ def _join_tools(nodes: list[Node]) -> None:
 
 
 def _is_same_tool_call(outer: Node, inner: Node) -> bool:
-    names = {label(node.fields, NAMES.tool) or node.span.name for node in (outer, inner)}
-    ids = {label(node.fields, NAMES.call_id) for node in (outer, inner)} - {None}
+    names = {identifier(node.fields, NAMES.tool) or node.span.name for node in (outer, inner)}
+    ids = {identifier(node.fields, NAMES.call_id) for node in (outer, inner)} - {None}
     return len(names) == 1 and len(ids) < 2
 
 
@@ -68,7 +66,7 @@ def _join_siblings(calls: list[Node]) -> None:
 def _is_same_model_call(outer: Node, inner: Node) -> bool:
     if inner.span.start >= outer.span.end or len(outer.twins) >= _LOOK_BACK:
         return False
-    ids = [label(node.fields, NAMES.response_id) for node in (outer, inner)]
+    ids = [identifier(node.fields, NAMES.response_id) for node in (outer, inner)]
     if all(ids):
         return ids[0] == ids[1]
     return (
@@ -76,7 +74,7 @@ def _is_same_model_call(outer: Node, inner: Node) -> bool:
         and (inner.span.error is None) == (outer.span.error is None)
         and all(node.span.scope != inner.span.scope for node in (outer, *outer.twins))
         and all(
-            first(outer.fields, names) == first(inner.fields, names)
+            captured(outer.fields, names) == captured(inner.fields, names)
             for names in (NAMES.input_tokens, NAMES.output_tokens)
         )
     )

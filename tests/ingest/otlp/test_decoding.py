@@ -11,14 +11,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse as Response,
 )
 
-from evaluator.ingest.otlp import (
-    MAX_NESTING,
-    MAX_SPANS,
-    export_reply,
-    read_document,
-    read_protobuf,
-    status_reply,
-)
+from evaluator.ingest.otlp import export_reply, read_document, read_protobuf, status_reply
+from evaluator.ingest.otlp.checks import MAX_NESTING, MAX_SPANS
 from evaluator.ingest.otlp.protobuf import varint
 from evaluator.jsontext import dumps
 
