@@ -23,13 +23,12 @@ def delete(arguments: Arguments) -> None:
     if bool(arguments.ids) == listings.has_filters(arguments):
         raise UsageError("choose the sessions either by their ids or by filters")
     wanted = listings.read_filter(arguments)
-    db = command.store(arguments, erasing=True)
-    try:
+
+    def erase(db: Database, by: str) -> int:
         ids = arguments.ids or _confirmed(db, wanted, arguments.yes)
-        deleted = erasure.delete(db, arguments.org, ids, erasing.who())
-    finally:
-        db.driver.restore_reserve()
-    erasing.finish(db, deleted)
+        return erasure.delete(db, arguments.org, ids, by)
+
+    erasing.run(arguments, erase)
 
 
 def _confirmed(db: Database, wanted: Filter, is_agreed: bool) -> list[str]:

@@ -19,5 +19,4 @@ def prune(arguments: Arguments) -> None:
         before = now() - parse_span(arguments.older_than)
     except ValueError as error:
         raise UsageError(f"--older-than: {error}") from None
-    db = command.store(arguments, erasing=True)
-    erasing.finish(db, erasure.prune(db, arguments.org, before, erasing.who()))
+    erasing.run(arguments, lambda db, by: erasure.prune(db, arguments.org, before, by))

@@ -1,7 +1,6 @@
 """Erase sessions for good, and keep a record of that which holds none of their content."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -9,6 +8,7 @@ from ..db import Database, DatabaseError, Transaction, chunks
 from ..text import storable
 from . import refresh
 from .removal import remove_sessions
+from .session_keys import keys_by_id
 from .sessions import NoSuchSession
 from .tombstones import FOR_GOOD, Reach, Tombstones
 
@@ -29,29 +29,25 @@ class Erasure(NamedTuple):
 def delete(db: Database, org: str, session_ids: Sequence[str], by: str) -> int:
     """If one is neither stored nor erased already, none is deleted. Call `wipe` afterwards."""
     names = sorted(set(map(storable, session_ids)))
+    with db.read() as tx:
+        erased, stored = Tombstones(tx, org).of_sessions(names), keys_by_id(tx, org, names)
+    for name in names:
+        if name not in stored and name not in erased:
+            raise NoSuchSession(name)
+    if pruned := [name for name, reach in erased.items() if reach != FOR_GOOD]:
+        with db.write() as tx:
+            refresh.take_turn(tx, org)
+            Tombstones(tx, org).add_sessions(dict.fromkeys(pruned, FOR_GOOD))
     run = _Run(db, org, "delete", by)
-    with _making_room(db):
-        with db.read() as tx:
-            erased = Tombstones(tx, org).of_sessions(names)
-            sql = "SELECT session_id FROM sessions WHERE org = :org AND session_id IN :names"
-            stored = {it for some in chunks(names) for (it,) in tx.all(sql, org=org, names=some)}
-        for name in names:
-            if name not in stored and name not in erased:
-                raise NoSuchSession(name)
-        if pruned := [name for name, reach in erased.items() if reach != FOR_GOOD]:
-            with db.write() as tx:
-                refresh.take_turn(tx, org)
-                Tombstones(tx, org).add_sessions(dict.fromkeys(pruned, FOR_GOOD))
-        for some in chunks(names, _BATCH):
-            run.erase("session_id IN :names", "session_id", names=some)
+    for some in chunks(names, _BATCH):
+        run.erase("session_id IN :names", "session_id", names=some)
     return run.count
 
 
 def prune(db: Database, org: str, before: int, by: str) -> int:
     """Delete the sessions whose last event is older than `before`. Call `wipe` afterwards."""
     run = _Run(db, org, "prune", by)
-    with _making_room(db):
-        run.erase("last_event_at < :before", "last_event_at", before=before)
+    run.erase("last_event_at < :before", "last_event_at", before=before)
     return run.count
 
 
@@ -87,22 +83,13 @@ def wipe(db: Database) -> None:
 
 
 def list_erasures(tx: Transaction, org: str) -> list[Erasure]:
-    """Newest first."""
+    """The newest comes first."""
     rows = tx.all(
         "SELECT erased_at, erased_by, kind, session_count, is_wiped FROM erasures"
         " WHERE org = :org AND session_count > 0 ORDER BY erased_at DESC",
         org=org,
     )
     return [Erasure(at, by, kind, count, bool(wiped)) for at, by, kind, count, wiped in rows]
-
-
-@contextmanager
-def _making_room(db: Database) -> Iterator[None]:
-    """Afterwards, set aside again the disk space that a database opened for erasing gave up."""
-    try:
-        yield
-    finally:
-        db.driver.restore_reserve()
 
 
 class _Run:
