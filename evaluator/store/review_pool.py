@@ -54,10 +54,11 @@ class Progress(NamedTuple):
 
 
 class Pick(NamedTuple):
-    """`key` is None if no session is free. `passed` has the labels of those that came up first."""
+    """`key` is None if no session is free. The rest came up before it, and were passed over."""
 
     key: int | None
-    passed: set[tuple[int, str]]
+    labelled: set[tuple[int, str]]  # Each is a session and the author of its label.
+    skipped: set[int]
 
 
 def progress(tx: Transaction, review: Review) -> Progress:
@@ -71,25 +72,28 @@ def progress(tx: Transaction, review: Review) -> Progress:
 
 
 def pick(tx: Transaction, review: Review, population: Population | None) -> Pick:
-    """Go through the sessions in random order, up to the first that is not finished."""
+    """Go through the sessions in random order, up to the first that is free."""
     if population:  # A filter such as "the last hour" has moved on since the population was fixed.
         review = replace(
             review, wanted=replace(review.wanted, started_from=population.started_from)
         )
-    where = _selected(tx, review).add(_NOT_SKIPPED).add(_NOT_CLAIMED)
+    where = _selected(tx, review).add(_NOT_CLAIMED)
     if population:
         where.add("s.id + 0 <= ?", population.last_key)
     sql = f"SELECT b.session, b.author {_finishing_labels(review)} AND b.session IN :keys"
-    passed: set[tuple[int, str]] = set()
+    skips, passed = _sessions_of(tx, where, _SKIPS), Pick(None, set(), set())
     for batch in filter(None, _shuffled(tx, where)):
         keys, finished = _holding_text(tx, review, batch), dict[int, list[str]]()
         for key, author in tx.all(sql, **where.parameters, keys=batch):
             finished.setdefault(key, []).append(author)
         for key in random.sample(keys, len(keys)):
-            if key not in finished:
-                return Pick(key, passed)
-            passed.update((key, author) for author in finished[key])
-    return Pick(None, passed)
+            if key in finished:
+                passed.labelled.update((key, author) for author in finished[key])
+            elif key in skips:
+                passed.skipped.add(key)
+            else:
+                return passed._replace(key=key)
+    return passed
 
 
 def is_free(tx: Transaction, review: Review, key: int) -> bool:
@@ -127,8 +131,11 @@ def _with_names(tx: Transaction, review: Review, where: Where) -> Where:
 
 def _only(tx: Transaction, where: Where, rows: str) -> Where:
     """Labels and skips are few beside sessions, so the query starts from them."""
-    keys = {key for (key,) in tx.all(f"SELECT session {rows}", **where.parameters)}
-    return where.copy().start_from("id", keys)
+    return where.copy().start_from("id", _sessions_of(tx, where, rows))
+
+
+def _sessions_of(tx: Transaction, where: Where, rows: str) -> set[int]:
+    return {key for (key,) in tx.all(f"SELECT session {rows}", **where.parameters)}
 
 
 def _finishing_labels(review: Review) -> str:

@@ -20,6 +20,7 @@ from .sampling import Population
 CLAIM_LASTS = 15 * MINUTE
 POPULATION_LASTS = 2 * HOUR
 
+_COLUMNS = "session, name, reviewer, review, claimed_until"
 _OF_REVIEW = "t.review BETWEEN :review AND :review || 'z'"
 
 
@@ -112,16 +113,31 @@ def _draw(tx: Transaction, review: Review) -> tuple[Population | None, Pick]:
 def _begin(
     tx: Transaction, review: Review, population: Population | None, picked: Pick
 ) -> Turn | None:
+    column = f"{review.id} {dumps(population)}" if population else review.id
     if population:  # Leaving these out would make the sample short of what earlier samples took.
-        sampling.record(tx, population, review.name, picked.passed)
+        sampling.record(tx, population, review.name, picked.labelled)
+        _repeat_skips(tx, review, population, column, picked.skipped)
     # The lock keeps a turn from landing on a session that is being erased.
     lock, key = "SELECT 1 FROM sessions WHERE id = :key {locked}", picked.key
     if key is None or not (tx.all(lock, key=key) and review_pool.is_free(tx, review, key)):
         return None
-    column = f"{review.id} {dumps(population)}" if population else review.id
     row = (key, review.name, review.reviewer, column, tx.now + CLAIM_LASTS)
-    tx.insert("turns", "session, name, reviewer, review, claimed_until", [row])
+    tx.insert("turns", _COLUMNS, [row])
     return _newest(tx, review, "t.answer IS NULL")
+
+
+def _repeat_skips(
+    tx: Transaction, review: Review, population: Population, column: str, keys: set[int]
+) -> None:
+    """The new turns have no reviewer, so that nobody goes back to them."""
+    earlier = skips(tx, review.wanted.org, review.name)
+    counted = {key for key, drawn in earlier if drawn.covers(population)}
+    sql = (
+        f"INSERT INTO turns ({_COLUMNS}, answer)"
+        " SELECT id, :name, '', :review, 0, 'skip' FROM sessions WHERE id = :key {locked}"
+    )
+    for key in sorted(keys - counted):
+        tx.run(sql, key=key, name=review.name, review=column)
 
 
 def _newest(

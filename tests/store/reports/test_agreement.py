@@ -107,3 +107,16 @@ def test_a_skip_outside_a_random_sample_does_not_count(db):
     add(db, range(3))
     answer(db, "skip", session_ids=["s1"])
     assert assessed(db).skipped == 0
+
+
+def test_a_skip_counts_for_a_later_sample_that_passes_over_its_session(db):
+    add(db, range(20))
+    for given in ["skip"] * 5 + ["pass"] * 15:
+        answer(db, given)
+    add(db, range(20, 40))
+    for _ in range(20):
+        answer(db)
+    review = review_pool.Review("a" * 32, "me", "me", "ok", Filter("default"))
+    assert review_turns.current(db, review) is None
+    found = assessed(db)
+    assert (found.covered.sessions, found.sampled, found.skipped) == (40, 35, 5)
