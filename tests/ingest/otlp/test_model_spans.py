@@ -1,0 +1,52 @@
+import json
+
+import pytest
+
+from ...support.spans import agent, asks, chat, tool, user
+from .reading import payloads, session, talk
+
+
+def test_what_was_not_captured_is_left_out():
+    root = agent("clerk", 0, 9)
+    found = session(root, chat(1, 2, root), tool("count", 3, 4, root))
+    assert "messages" not in payloads(found, "model_request")[0]
+    assert "input" not in payloads(found, "tool_use")[0]
+
+
+def test_calls_that_nothing_recorded_are_unread():
+    found = session(chat(0, 1, attributes={"gen_ai.response.finish_reasons": ["tool_calls"]}))
+    assert payloads(found, "model_response")[0]["unread"] == ["tool calls that were not captured"]
+
+
+def test_an_unknown_part_is_named_and_kept():
+    reply = {"role": "assistant", "parts": [{"type": "teleport", "to": "Mars"}]}
+    (response,) = payloads(session(chat(0, 1, None, [user("Go")], reply)), "model_response")
+    assert "teleport" in response["unread"][0]
+    assert "Mars" in json.dumps(response["raw"])
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("gen_ai.input.messages", "model_request"), ("gen_ai.output.messages", "model_response")],
+)
+def test_messages_that_were_cut_short_are_unread(name, kind):
+    found = session(chat(0, 1, attributes={name: json.dumps([asks("drop", "c")], indent=1)[:60]}))
+    assert "cut short" in payloads(found, kind)[0]["unread"][0]
+    assert talk(found) == []
+
+
+def test_a_reply_that_the_sdk_dropped_is_unread():
+    found = session(chat(0, 1, None, [user("Hi")], None, {"otel.dropped_attributes_count": 9}))
+    assert "COUNT_LIMIT" in payloads(found, "model_response")[0]["unread"][0]
+
+
+def test_a_reply_that_is_json_is_text():
+    attributes = {"gen_ai.completion.0.role": "assistant", "gen_ai.completion.0.content": "[{}]"}
+    assert session(chat(0, 1, attributes=attributes)).final_answer == "[{}]"
+
+
+@pytest.mark.parametrize(("cached", "total"), [(60, 100), (900, 1000)])
+def test_input_tokens_include_the_cache(cached, total):
+    found = session(chat(0, 1, attributes={"gen_ai.usage.cache_read.input_tokens": cached}))
+    (response,) = payloads(found, "model_response")
+    assert (response["input_tokens"], response["cache_read_tokens"]) == (total, cached)
