@@ -1,6 +1,7 @@
 """Work out a stale session again: its figures, and its events if it came as spans."""
 
 import json
+from collections.abc import Iterator
 
 from ..db import Transaction
 from ..ingest.otlp import read_session
@@ -19,24 +20,9 @@ _STEP_BYTES = 8 * 1024 * 1024
 
 def step(tx: Transaction, org: str, due: int, loaded: traces.Loaded) -> int:
     """Refresh one transaction's worth of what is due. Returns how many events that added."""
-    moves = traces.assign(tx, org, due, _STEP_SESSIONS, loaded)
-    if affected := {name for move in moves for name in move if name}:
-        sql = "SELECT session_id, size FROM sessions WHERE org = :org AND session_id IN :names"
-        sizes: dict[str, int] = dict(tx.all(sql, org=org, names=list(affected)))
-        mark(tx, org, [(name, sizes.get(name, 0)) for name in sorted(affected)])
+    heirs = _follow(tx, org, traces.assign(tx, org, due, _STEP_SESSIONS, loaded))
     # Labels can only follow a trace if both of its sessions are rebuilt together.
-    moved = {old: new for old, new in moves if old and new and old != new}
-    heirs = {old: moved[old] for old in labels.labelled(tx, org, list(moved))}
-    names, room = sorted({*heirs, *heirs.values()}), _STEP_BYTES
-    for name, size in tx.all(
-        "SELECT session_id, size FROM stale_sessions WHERE org = :org AND due_at <= :due"
-        f" ORDER BY due_at LIMIT {2 * _STEP_SESSIONS}",
-        org=org,
-        due=due,
-    ):
-        if room > 0 and name not in heirs and name not in heirs.values():
-            names.append(name)
-            room -= size
+    names = list(dict.fromkeys([*heirs, *heirs.values(), *_due(tx, org, due)]))
     if not names:
         return 0
     sql = "DELETE FROM stale_sessions WHERE org = :org AND session_id IN :names"
@@ -44,6 +30,26 @@ def step(tx: Transaction, org: str, due: int, loaded: traces.Loaded) -> int:
     spans = traces.spans_of(tx, org, names, loaded)
     bundles = {name: read_session(name, its) for name, its in spans.items()}
     return _rebuild(tx, org, changes.begin(tx, org, names), bundles, heirs)
+
+
+def _follow(tx: Transaction, org: str, moves: list[traces.Move]) -> dict[str, str]:
+    """Mark these traces' sessions as stale. Returns where each labelled session's trace went."""
+    if affected := {name for move in moves for name in move if name}:
+        sql = "SELECT session_id, size FROM sessions WHERE org = :org AND session_id IN :names"
+        sizes: dict[str, int] = dict(tx.all(sql, org=org, names=list(affected)))
+        mark(tx, org, [(name, sizes.get(name, 0)) for name in sorted(affected)])
+    moved = {old: new for old, new in moves if old and new and old != new}
+    return {old: moved[old] for old in labels.labelled(tx, org, list(moved))}
+
+
+def _due(tx: Transaction, org: str, due: int) -> Iterator[str]:
+    """The sessions that have been stale the longest, as far as one step has room."""
+    sql = "SELECT session_id, size FROM stale_sessions WHERE org = :org AND due_at <= :due"
+    room = _STEP_BYTES
+    for name, size in tx.all(f"{sql} ORDER BY due_at LIMIT {2 * _STEP_SESSIONS}", org=org, due=due):
+        if room > 0:
+            yield name
+        room -= size
 
 
 def _rebuild(
@@ -66,7 +72,8 @@ def _rebuild(
             emptied.append(change.key)  # Its trace has turned out to be part of another session.
         elif change.key or change.fresh:
             kept.append((change, records))
-            changed += [change] * is_changed
+            if is_changed:
+                changed.append(change)
     changes.save(tx, org, changed, from_spans=True)
     keys = {change.name: change.key for change in sessions}
     for old, new in heirs.items():

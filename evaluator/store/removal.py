@@ -38,13 +38,14 @@ def remove_sessions(tx: Transaction, org: str, keys: list[int]) -> None:
     if not keys:
         return
     tx.all("SELECT id FROM jobs WHERE session IN :keys ORDER BY id {locked}", keys=keys)
-    rows = tx.all("SELECT id, session_id, outline FROM sessions WHERE id IN :keys", keys=keys)
-    for key, _, outline in rows:
+    sql = "SELECT id, session_id, started_at, outline FROM sessions WHERE id IN :keys"
+    names, starts = [], []
+    for key, name, started_at, outline in tx.all(sql, keys=keys):
         changes.remove_tags(tx, org, key, changes.tags_of(RunningSummary(**json.loads(outline))))
-    names = [name for _, name, _ in rows]
+        names.append(name)
+        starts.append(started_at)
     alerts.forget_sessions(tx, org, names)
-    starts = tx.all("SELECT started_at FROM sessions WHERE id IN :keys", keys=keys)
-    revisions.forget(tx, org, [at for (at,) in starts])
+    revisions.forget(tx, org, starts)
     for table, where in TABLES.items():
         if where:
             tx.run(f"DELETE FROM {table} WHERE {where}", org=org, keys=keys, names=names)

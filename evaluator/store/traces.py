@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from ..db import Transaction, chunks
 from ..ingest.otlp import session_of
@@ -11,13 +12,20 @@ from .erasure import owe_wipe
 from .span_packing import pack_spans, unpack_spans
 from .tombstones import Tombstones
 
-Loaded = dict[int, list[Span]]  # All the spans of some traces, by each one's key.
+Loaded = dict[int, list[Span]]  # This spares a transaction unpacking a trace's spans again.
 
 # Until its root comes, a trace may not know its session, so reading it early is mostly wasted.
 _ROOT_WAIT = 5 * SECOND
 _WAIT_PER_SPAN = SECOND // 1000
 # The spans that make a trace a session can come after its others, but not this long after.
 _KEEP_WITHOUT_SESSION = HOUR
+
+
+class Move(NamedTuple):
+    """The session that a trace was in, and the one that it is in now. They may be the same."""
+
+    old: str | None
+    new: str | None
 
 
 def add(tx: Transaction, org: str, arrived: Mapping[str, list[Span]], keys: "array[int]") -> Loaded:
@@ -45,10 +53,8 @@ def add(tx: Transaction, org: str, arrived: Mapping[str, list[Span]], keys: "arr
     return loaded
 
 
-def assign(
-    tx: Transaction, org: str, due: int, most: int, loaded: Loaded
-) -> list[tuple[str | None, str | None]]:
-    """Give the traces that have new spans their sessions. Returns each one's old and new."""
+def assign(tx: Transaction, org: str, due: int, most: int, loaded: Loaded) -> list[Move]:
+    """Give the traces that have new spans their sessions."""
     rows = tx.all(
         "SELECT id, session_id, span_count FROM traces WHERE org = :org AND due_at <= :due"
         f" ORDER BY due_at LIMIT {most:d}",
@@ -65,13 +71,13 @@ def assign(
             tx.run("DELETE FROM spans WHERE trace = :key", key=key)
             tx.insert("spans", "trace, position, data", [(key, 0, pack_spans(spans))])
         name = session_of(spans)
-        moves.append((before, name))
+        moves.append(Move(before, name))
         updates.append({"key": key, "name": name, "count": len(spans)})
     sql = "UPDATE traces SET session_id = :name, span_count = :count, due_at = NULL WHERE id = :key"
     tx.run_each(sql, updates)
     _drop_erased(tx, org, {it["key"]: it["name"] for it in updates if it["name"]}, loaded)
     stale = "session_id IS NULL AND due_at IS NULL AND arrived_at < :old"
-    remove(tx, f"org = :org AND {stale}", org=org, old=tx.now - _KEEP_WITHOUT_SESSION)
+    _remove(tx, f"org = :org AND {stale}", org=org, old=tx.now - _KEEP_WITHOUT_SESSION)
     return moves
 
 
@@ -96,7 +102,7 @@ def sessions_of(tx: Transaction, keys: Sequence[int]) -> list[int]:
     return [key for chunk in chunks(keys) for (key,) in tx.all(sql, keys=list(chunk))]
 
 
-def remove(tx: Transaction, where: str, **values: object) -> None:
+def _remove(tx: Transaction, where: str, **values: object) -> None:
     tx.run(f"DELETE FROM spans WHERE trace IN (SELECT id FROM traces WHERE {where})", **values)
     tx.run(f"DELETE FROM traces WHERE {where}", **values)
 
@@ -111,7 +117,7 @@ def _drop_erased(tx: Transaction, org: str, names: dict[int, str], loaded: Loade
         if name in reached and all(reached[name].covers(span, tx.now) for span in loaded[key])
     ]:
         tombstones.add_traces({loaded[key][0].trace_id: names[key] for key in keys})
-        remove(tx, "id IN :keys", keys=keys)
+        _remove(tx, "id IN :keys", keys=keys)
         owe_wipe(tx, org)
 
 
