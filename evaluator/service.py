@@ -163,7 +163,7 @@ class Evaluator:
         try:
             if self._is_async and len(body) < _LARGE_BODY_BYTES:
                 result = await request.call(handler, receive())
-            else:  # Parsed where it is used, a request is made and freed in one thread's cache.
+            else:  # The handler's thread parses the body, which spares the event loop.
                 result = await request.call(lambda: handler(receive()))
             reply = self._pollable(as_reply(result)).to_dict()
         except HttpError:

@@ -1,7 +1,6 @@
 """Bearer tokens."""
 
 import hmac
-import ipaddress
 
 from .messages import HttpError, Request
 
@@ -40,6 +39,8 @@ def is_local(request: Request) -> bool:
         return False
     if request.peer == "127.0.0.1":
         return True
+    import ipaddress  # Few services need it, and it is slow to import.
+
     try:
         return ipaddress.ip_address(request.peer.removeprefix("::ffff:")).is_loopback
     except ValueError:

@@ -1,15 +1,16 @@
 """Requests and responses, apart from any server."""
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
-
-from ..jsontext import dumps
 
 Header = tuple[str, str]
 
 # A client that is still sending sees an early reply as a reset, unless its body is read.
 DRAIN_BYTES = 64 * 1024 * 1024
+
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
 class Request(Protocol):
@@ -53,7 +54,9 @@ class HttpError(Exception):
 
 
 def json_response(value: Any, status: int = 200, headers: Iterable[Header] = ()) -> Response:
-    return Response(status, dumps(value).encode(), [("Content-Type", "application/json"), *headers])
+    return Response(
+        status, _encode(value).encode(), [("Content-Type", "application/json"), *headers]
+    )
 
 
 def declared_length(request: Request) -> int | None:
