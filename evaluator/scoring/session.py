@@ -39,12 +39,8 @@ class Session:
     @cached_property
     def evident_calls(self) -> list[ToolCall]:
         """`tool_calls`, and the calls of which only the result was recorded."""
-        if not self.stray_results:
-            return self.tool_calls
-        # A result may be logged twice, and an id may be used for several tools.
-        known = {(it.id, name) for it in self.tool_calls if it.id for name in (it.name, "")}
-        lost = [result for result in self.stray_results if (result.id, result.name) not in known]
-        return sorted(self.tool_calls + lost, key=lambda call: self.position(call.use))
+        calls, strays = self._calls
+        return sorted(calls + strays, key=lambda it: self.position(it.use)) if strays else calls
 
     @cached_property
     def model_calls(self) -> list[ModelCall]:
@@ -111,8 +107,9 @@ class Session:
     @property
     def duration_secs(self) -> float | None:
         """From the start to the end or last event. None if the source had no times."""
-        times = [self.request.started_at, self.request.ended_at, *(e.ts for e in self.events[-1:])]
-        return (max(filter(None, times)) - self.request.started_at).total_seconds() or None
+        start = self.request.started_at
+        end = max(start, self.request.ended_at or start, *(it.ts for it in self.events[-1:]))
+        return (end - start).total_seconds() or None
 
     @cached_property
     def input_tokens(self) -> int | None:
@@ -139,7 +136,7 @@ class Session:
     @cached_property
     def metadata(self) -> dict[str, Any]:
         """A transcript's other fields, or the custom fields of the root's `agent_start`."""
-        return metadata_of(self._start)
+        return metadata_of(self._ending.start.payload if self._ending.start else {})
 
     def position(self, event: AgentEvent) -> int:
         """The event's index in `events`. Neither ids nor times are sure to give the order."""
@@ -156,10 +153,6 @@ class Session:
     @cached_property
     def _calls(self) -> tuple[list[ToolCall], list[ToolCall]]:
         return tool_calls_of(self.events, self.agent_id)
-
-    @property
-    def _start(self) -> dict[str, Any]:
-        return self._ending.start.payload if self._ending.start else {}
 
     def _total(self, kind: str) -> int | None:
         known = [tokens[kind] for call in self.model_calls if kind in (tokens := call.tokens)]

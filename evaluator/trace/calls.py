@@ -82,17 +82,17 @@ def tool_calls_of(events: Sequence[AgentEvent], root: str) -> tuple[list[ToolCal
     """
     log = _ToolEvents(root)
     log.read(events)
-    calls = log.calls
-    if not calls:
+    if calls := log.calls:
+        strays = log.finish()
+        if log.waiting.calls or (log.responses and unlogged_calls(log.responses, root, calls)):
+            _complete(calls, _calls_in_messages(events, root))
+    else:
         calls = _calls_in_messages(events, root)
         log.expect(call for call in calls if call.result is None)
-        return calls, log.finish()
-    strays = log.finish()
-    if log.waiting.calls or (log.responses and unlogged_calls(log.responses, root, calls)):
-        said = _calls_in_messages(events, root)
-        _copy_results(said, calls)
-        calls += [call for call in _unlogged(said, calls) if call.result]
-        calls.sort(key=lambda call: call.use.ts)
+        strays = log.finish()
+    if strays:  # A result may be logged twice, and one id may be used for several tools.
+        known = {(call.id, name) for call in calls if call.id for name in (call.name, "")}
+        strays = [result for result in strays if (result.id, result.name) not in known]
     return calls, strays
 
 
@@ -115,8 +115,8 @@ def _unlogged(said: list[ToolCall], calls: list[ToolCall]) -> list[ToolCall]:
     ]
 
 
-def _copy_results(said: list[ToolCall], calls: list[ToolCall]) -> None:
-    """Give each unanswered call the result that the messages have for it."""
+def _complete(calls: list[ToolCall], said: list[ToolCall]) -> None:
+    """Add to the logged calls the results, and the answered calls, that only messages hold."""
     twins: dict[tuple[str | None, str], deque[ToolCall]] = {}
     for call in calls:
         twins.setdefault((call.id, call.name), deque()).append(call)
@@ -124,6 +124,8 @@ def _copy_results(said: list[ToolCall], calls: list[ToolCall]) -> None:
         if (logged := twins.get((call.id, call.name))) and not (twin := logged.popleft()).result:
             twin.result, twin.output = call.result, call.output
             twin.error, twin.interrupted = call.error, call.interrupted
+    calls += [call for call in _unlogged(said, calls) if call.result]
+    calls.sort(key=lambda call: call.use.ts)
 
 
 def _calls_in_messages(events: Sequence[AgentEvent], root: str) -> list[ToolCall]:
@@ -159,9 +161,9 @@ class _ToolEvents:
     def __init__(self, root: str) -> None:
         self.calls: list[ToolCall] = []
         self.waiting: Waiting[ToolCall] = Waiting()
-        self.responses: list[AgentEvent] = []  # These are the ones that could hold calls.
+        self.responses: list[AgentEvent] = []  # Only those that could hold calls are kept.
         self._root = root
-        self._turns: dict[str, int] = {}  # The position of each agent's latest response.
+        self._turns: dict[str, int] = {}  # An agent's turn is where its latest response is.
         self._strays: list[AgentEvent] = []
         self._paused: dict[Identity, ToolCall] = {}
         # Some adapters close an interrupted call with an empty result, and only its agent's next

@@ -141,3 +141,8 @@ def test_the_calls_of_a_tool_that_is_never_logged_come_from_the_messages():
 
 def test_an_earlier_sessions_history_adds_no_call_to_the_logged_ones():
     assert [it.name for it in session(resent(), use("hung")).tool_calls] == ["hung"]
+
+
+def test_a_result_that_is_logged_twice_is_no_second_call():
+    view = session(use("a", "1"), result("x", "a", "1"), result("x", "a", "1"))
+    assert (len(view.tool_calls), view.stray_results) == (1, [])
