@@ -5,7 +5,7 @@ from .service import Evaluator
 from .web.auth import check_token
 from .wire import EvaluatorConfig
 
-# Stored with each result. Raise it when a rule would score the same session differently.
+# Each result stores this. Raise it when a rule would score the same session differently.
 RULES_VERSION = "rules-2"
 
 

@@ -29,7 +29,7 @@ class Pool:
         with _lock:
             if self._pid != os.getpid():
                 self._pid, self._threads = os.getpid(), 0
-                self._idle: list[None] = []
+                self._idle: list[None] = []  # A list is a count that threads can add to safely.
                 self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
             if self._idle:
                 self._idle.pop()

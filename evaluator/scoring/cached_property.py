@@ -15,5 +15,6 @@ else:
         def __get__(self, instance: Any, owner: Any = None) -> Any:
             if instance is None:
                 return self
-            value = instance.__dict__[self._work_out.__name__] = self._work_out(instance)
+            value = self._work_out(instance)
+            setattr(instance, self._work_out.__name__, value)
             return value

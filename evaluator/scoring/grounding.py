@@ -35,9 +35,9 @@ def grounded_arguments(session: Session) -> Score | None:
     ]
     grounded = len(asked) - len(invented)
     reason = f"{grounded:,} of {plural(len(asked), 'identifier')} had appeared earlier."
-    return Score(
-        grounded / len(asked), reason + f" Invented: {listing(invented)}." * bool(invented)
-    )
+    if invented:
+        reason += f" Invented: {listing(invented)}."
+    return Score(grounded / len(asked), reason)
 
 
 def _identifiers(arguments: Any) -> list[str]:

@@ -18,7 +18,8 @@ from .unscored import Unavailable, Unscored
 from .verdict import read_verdict
 
 MIN_CHARS = 500
-_PATIENCE_SECS = 10  # For Retry-After, in all. The operator gives up on a call after 30 s.
+# Retry-After is obeyed for only this long in all, since the operator gives up after 30 s.
+_PATIENCE_SECS = 10
 _INSTRUCTIONS = """\
 You grade one session of an AI agent against these criteria:
 
@@ -85,24 +86,26 @@ class Judge:
         if not has_content(session):
             return None
         entries = transcript_entries(session)
-        whole = "\n".join(entries)
+        verdict, shown = self._verdict(entries)
+        if shown == (whole := "\n".join(entries)):
+            return verdict
+        note = f"(The transcript was cut from {len(whole):,} to {len(shown):,} characters.)"
+        return Score(verdict.value, f"{verdict.reason} {note}".strip())
+
+    def _verdict(self, entries: list[str]) -> tuple[Score, str]:
+        """Also returns the transcript that was shown, which is halved after each overflow."""
         budget = self._max_chars
-        while budget >= MIN_CHARS:
+        while True:
             shown = fit(entries, budget)
             try:
-                verdict = read_verdict(self._ask(shown), shown)
+                return read_verdict(self._ask(shown), shown), shown
             except Overflow:
-                budget = min(budget, len(shown)) // 2 if len(shown) > MIN_CHARS else 0
-                budget = budget and max(budget, MIN_CHARS)
-                continue
-            if shown == whole:
-                return verdict
-            note = f"(The transcript was cut from {len(whole):,} to {len(shown):,} characters.)"
-            return Score(verdict.value, f"{verdict.reason} {note}".strip())
-        raise Unscored(
-            "the transcript overflows the judge's context, even at its shortest; "
-            "check that max_tokens leaves room for it"
-        )
+                if len(shown) <= MIN_CHARS:
+                    raise Unscored(
+                        "the transcript overflows the judge's context, even at its shortest; "
+                        "check that max_tokens leaves room for it"
+                    ) from None
+                budget = max(len(shown) // 2, MIN_CHARS)
 
     def _ask(self, transcript: str) -> str:
         quoted = (

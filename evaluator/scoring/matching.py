@@ -18,14 +18,14 @@ from typing import Any
 from ..trace.arguments import Leaves, Shape, leaves_at, split
 
 Call = tuple[str, Any]
-Fits = list[tuple[int, ...]]  # For each pattern, the positions of the actual calls that fit it.
+Fits = list[tuple[int, ...]]  # Each pattern has the positions of the actual calls that fit it.
 _NO_ARGUMENTS, _ = split({})  # A pattern that asks for nothing fits any call of its tool.
 
 
 def match_unordered(patterns: list[int], fits: Fits) -> dict[int, int]:
     """A largest matching. Taking the first fit is not enough when one pattern is looser."""
     owner: dict[int, int] = {}
-    taken = [0] * len(fits)  # How many of each pattern's first fits are known to have an owner.
+    taken = [0] * len(fits)  # This many of each pattern's first fits are known to have an owner.
     exhausted: set[int] = set()
     for pattern in patterns:
         if pattern not in exhausted:
@@ -50,13 +50,14 @@ def match_in_order(patterns: list[int], fits: Fits, unordered: dict[int, int]) -
         if at < len(fits[pattern]):
             earliest[index] = fits[pattern][at]
             cursor = earliest[index] + 1
-    # One call made far too late would cost the walk above all the others.
+    # If one call is made far too late, the walk above skips past all the others.
     return max(earliest, _longest_rising(unordered), key=len)
 
 
 def index_calls(expected: Iterable[Call], actual: Iterable[Call]) -> tuple[list[int], Fits]:
     """Number the distinct patterns. Returns each expected call's number, and what fits each."""
-    numbers: dict[str, dict[Shape, dict[Leaves | None, int]]] = {}  # By tool, shape and leaves.
+    # A pattern's number is found by its tool, then its shape, then its leaves.
+    numbers: dict[str, dict[Shape, dict[Leaves | None, int]]] = {}
     patterns, fits = [], Fits()
     for name, arguments in expected:
         shape, leaves = split({} if arguments is None else arguments)
@@ -108,7 +109,7 @@ def _claim(
 
 def _longest_rising(matched: dict[int, int]) -> dict[int, int]:
     """The most matches whose positions rise, by patience sorting."""
-    tails: list[int] = []  # The index that ends the best run of each length.
+    tails: list[int] = []  # Each is the index that ends the best run of one length.
     previous: dict[int, int | None] = {}
     for index, position in matched.items():
         length = bisect_left(tails, position, key=matched.__getitem__)

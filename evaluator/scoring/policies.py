@@ -54,22 +54,26 @@ def budget(
     *, tokens: int | None = None, duration_secs: float | None = None, calls: int | None = None
 ) -> Scorer:
     """Limits on tokens, duration and tool calls. One that a session did not record is left out."""
-    limits = (tokens, duration_secs, calls)
-    given = [limit for limit in limits if limit is not None]
-    if not given or not all(limit >= 0 for limit in given):
+    given = {"tokens": tokens, "seconds": duration_secs, "calls": calls}
+    limits = {unit: limit for unit, limit in given.items() if limit is not None}
+    if not limits or not all(limit >= 0 for limit in limits.values()):
         raise ValueError("budget() needs tokens=, duration_secs= or calls=, of 0 or more")
 
     def score(session: Session) -> Score | None:
-        if calls is not None:
-            session.require_understood()
-        spent = (session.tokens, session.duration_secs, len(session.evident_calls))
         kept, notes = [], []
-        for unit, used, limit in zip(("tokens", "seconds", "calls"), spent, limits, strict=True):
-            if limit is not None and used is None:
+        for unit, limit in limits.items():
+            if (used := _spent(session, unit)) is None:
                 notes.append(f"{unit} not recorded")
-            elif limit is not None and used is not None:
+            else:
                 kept.append(used <= limit)
                 notes.append(f"{used:,} {unit}, {'within' if kept[-1] else 'over'} {limit:,}")
         return Score(sum(kept) / len(kept), "; ".join(notes) + ".") if kept else None
 
     return score
+
+
+def _spent(session: Session, unit: str) -> float | None:
+    if unit == "calls":
+        session.require_understood()
+        return len(session.evident_calls)
+    return session.tokens if unit == "tokens" else session.duration_secs

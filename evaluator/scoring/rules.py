@@ -44,7 +44,7 @@ def tool_reliability(session: Session) -> Score | None:
 def tool_efficiency(session: Session) -> Score | None:
     """The share of tool calls that are not an exact repeat of an earlier one."""
     session.require_understood()
-    seen: dict[str, dict[Shape, set[Leaves]]] = {}  # By tool and shape.
+    seen: dict[str, dict[Shape, set[Leaves]]] = {}
     calls, repeats, any_recorded = [], [], False
     for call in session.tool_calls:
         if call.input is not None:

@@ -10,7 +10,7 @@ from ..trace.payloads import as_text
 from ..wire import AgentEvent
 from .session import Session
 
-# Our delimiter, and the special tokens with which a transcript could end the user's turn.
+# With our delimiter or a model's special tokens, a transcript could end the user's turn.
 _DELIMITER = re.compile(r"<(?=\s*/?\s*(?:transcript|think|start_of_turn|end_of_turn)|\|)", re.I)
 _GAP_ROOM = 40
 

@@ -27,7 +27,7 @@ def read_verdict(reply: str, transcript: str = "") -> Score:
         raise Unscored("the judge's reply has no verdict of its own")
     verdict, end = own[-1]
     rest = reply[end:]
-    # Then what was read may be a quotation, with the real verdict broken around it or after it.
+    # If more follows, what was read may be a quotation inside or before a broken verdict.
     if _ANOTHER_SCORE.search(rest) or rest.count("}") > rest.count("{"):
         raise Unscored("the judge's final verdict is not valid JSON")
     if "score" not in verdict:

@@ -25,7 +25,7 @@ _QUOTED = re.compile(
     r"(?P<text>(?:\\.|[^\\])*?)(?P=quote)(?![A-Za-z0-9])(?P<colon>:?)"
 )
 _WORD = re.compile(r"(?:(?<![\w-])-(?=\d))?\w+(?:(?:[-.@+]|(?<=\d)[:,](?=\d))\w+)*", re.ASCII)
-# A digit, an address, or an id that happens to have only letters.
+# A word varies if it has a digit, is an address, or is an id that happens to have only letters.
 _VARIES = re.compile(r"[\d@]|^(?:[A-Z]+[-_][a-f]{4,}|[a-f]{6,}|[a-z]+_(?=.*[A-Z])[A-Za-z]{16,})$")
 _DATE = re.compile(
     r"\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:N )?)?"

@@ -70,7 +70,8 @@ def _is_error_report(report: Payload) -> bool:
         return True
     if not report.keys() <= _ERROR_KEYS:
         return False
-    explained = report.get("status") == "error" and len(report) > 1  # Alone, it may be a job's.
+    # A status with no explanation may be that of something that the tool looked up.
+    explained = report.get("status") == "error" and len(report) > 1
     return explained or any(map(report.get, ("error", "error_code", "error_message")))
 
 

@@ -83,9 +83,10 @@ def _unskewed(
     steps: list[tuple[T, str, str]], micros: Callable[[T], int]
 ) -> list[tuple[T, str, str]]:
     """Where two clocks disagree, a very short run can seem to end just before it starts."""
-    if len(steps) > 1 and steps[0][2] == END:
-        (end, ender, _), (start, starter, step) = steps[:2]
-        if step == ROOT and starter == ender and micros(start) - micros(end) <= _MAX_SKEW:
+    if len(steps) > 1:
+        (end, ender, first), (start, starter, second) = steps[:2]
+        is_reversed = first == END and second == ROOT and starter == ender
+        if is_reversed and micros(start) - micros(end) <= _MAX_SKEW:
             return [steps[1], steps[0], *steps[2:]]
     return steps
 

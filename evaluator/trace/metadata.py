@@ -19,6 +19,6 @@ def scalars(fields: Payload, prefix: str = "") -> Iterator[tuple[str, str | floa
     """The strings, numbers and booleans, with nested names joined by dots."""
     for name, value in fields.items():
         if isinstance(value, dict):
-            yield from scalars(value, f"{prefix}{name}."[:1000])  # No one filters by more.
+            yield from scalars(value, f"{prefix}{name}."[:1000])  # No filter needs a longer name.
         elif isinstance(value, (str, int, float)):
             yield prefix + name, value

@@ -13,7 +13,7 @@ Reader = Callable[[Turn, Payload], None]
 
 def _text(turn: Turn, part: Payload) -> None:
     words = first(part, ("text", "content", "refusal", "transcript"))
-    if isinstance(words, dict) and "value" in words:  # OpenAI's Assistants API.
+    if isinstance(words, dict) and "value" in words:  # OpenAI's Assistants API wraps the text.
         words = words["value"]
     turn.text = as_text(words)
 
@@ -51,7 +51,7 @@ def _table(names: dict[Reader, str]) -> dict[str, Reader]:
     return {name: reader for reader, listed in names.items() for name in listed.split()}
 
 
-# What OpenAI's Responses API lists beside messages.
+# OpenAI's Responses API lists these beside messages.
 ITEMS = _table(
     {
         _thinking: "reasoning",
@@ -69,7 +69,7 @@ ITEMS = _table(
         "configuration_update reasoning_deadline current_time_reminder",
     }
 )
-# Parts that give their kind in `type`, or in pydantic-ai's `part_kind` or `kind`.
+# These parts give their kind in `type`, or in pydantic-ai's `part_kind` or `kind`.
 _BY_TYPE = ITEMS | _table(
     {
         _text: "text input_text output_text refusal text-content structured-content speech "

@@ -24,7 +24,7 @@ _ROLES = {
     }.items()
     for spelling in spellings.split()
 }
-# The parts of a pydantic-ai request that the user did not say, or that are not the system's.
+# Any other part of a pydantic-ai request is the system's.
 _PART_ROLES = {"user-prompt": "user", "speech": "user", "tool-return": "tool"}
 _CONTENT = ("parts", "content", "text", "contents")
 _CALL_LISTS = ("tool_calls", "toolCalls", "invalid_tool_calls")
@@ -125,7 +125,7 @@ def _object(value: Any) -> Payload:
 
 def _read(value: Any, default_role: str | None) -> list[Turn]:
     if isinstance(value, list) and len(value) == 2 and str(value[0]) in _ROLES:
-        value = {"role": value[0], "content": value[1]}  # LangChain's shorthand.
+        value = {"role": value[0], "content": value[1]}  # LangChain allows a pair.
     if isinstance(value, str) and default_role:
         return [Turn(default_role, value)]
     if not isinstance(value, dict):
@@ -144,7 +144,7 @@ def _read(value: Any, default_role: str | None) -> list[Turn]:
         turns = _spoken(message, role)
     elif "role" in message:
         return [_unread(f"the role {shorten(str(message['role']), 60)!r}", default_role)]
-    elif message.get("type") == "remove":  # LangGraph's order to forget a message.
+    elif message.get("type") == "remove":  # This only tells LangGraph to forget a message.
         return []
     else:
         return [read_part(message, default_role or "user", "an item")]

@@ -15,7 +15,7 @@ _NAMES = ("name", "tool_name", "toolName", "tool_type", "toolType")
 _INPUTS = ("arguments", "input", "args", "content")
 _OUTPUTS = ("content", "output", "result", "response", "results", "outputs", "tools")
 _TEXT_TYPES = ("text", "input_text", "output_text")
-# pydantic-ai's outcomes, Gemini's, and the types of Vercel's outputs.
+# These are pydantic-ai's outcomes, Gemini's, and the types of Vercel's outputs.
 _FLAGS = {
     **dict.fromkeys(("success", "OUTCOME_OK"), False),
     **dict.fromkeys(("failed", "denied", "retried"), True),
@@ -24,7 +24,7 @@ _FLAGS = {
 }
 _VERCEL_OUTPUTS = ("text", "json", "content", "error-text", "error-json", "execution-denied")
 _UNFINISHED = INTERRUPTIONS | {"skipped", "incomplete"}
-# What a Responses item says about itself. Its other fields are the call's arguments.
+# These fields describe a Responses item itself. Its other fields are the call's arguments.
 _NOT_ARGUMENTS = frozenset({"type", "status", "error", "caller", *_CALL_IDS, *_OUTPUTS})
 
 
@@ -70,7 +70,7 @@ def answer(turn: Turn, part: Payload) -> None:
     if error := part.get("error"):
         output, flag = output if error is True else error, True
     elif isinstance(output, dict) and str(output.get("type")).endswith("_tool_result_error"):
-        flag = True  # One of Anthropic's own tools.
+        flag = True  # Anthropic's own tools report a failure in this way.
     turn.answers.append(Answer(_id(part), _name(part), _plain(output), flag, state in _UNFINISHED))
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..payloads import is_amount
 
-# Each count's spellings, in lower case and without underscores. A dot steps into an object.
+# The spellings are in lower case and without underscores. A dot steps into an object.
 _TABLE = {
     "input_tokens": "prompttokens inputtokens prompttokencount requesttokens inputtokens.total",
     "output_tokens": "outputtokens completiontokens candidatestokencount responsetokencount "
