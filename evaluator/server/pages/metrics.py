@@ -6,7 +6,7 @@ from typing import Any
 from ...store.conditions import SESSIONS
 from ...store.reports import errors
 from ...store.reports.sums import Sums
-from ...store.reports.usage import Tally, Usage, usage
+from ...store.reports.usage import Usage, UsageTotals, usage
 from ...store.selection import searched
 from ...text import plural
 from ...times import format_time
@@ -78,7 +78,7 @@ def _totals(found: Usage) -> Iterator[Markup]:
     )
 
 
-def _errors(context: Context, groups: Sequence[errors.Group], total: int) -> Markup:
+def _errors(context: Context, groups: Sequence[errors.ErrorGroup], total: int) -> Markup:
     rows = [
         [
             h.a(it.label, href=controls.other_page(context, "/", error=it.label), dir="auto"),
@@ -113,11 +113,11 @@ def _calls(found: Usage, kind: str) -> Markup:
     tokens = {title: it for title, it in _TOKENS.items() if getattr(whole, it) is not None}
     has_cost = kind == "model" or whole.cost is not None
     for name in names[:_MAX_ROWS]:
-        tally = found.of(kind, "name", name)
-        used = (_count(getattr(tally, it)) for it in tokens.values())
-        cost = [_cost(tally)] * has_cost
+        totals = found.of(kind, "name", name)
+        used = (_count(getattr(totals, it)) for it in tokens.values())
+        cost = [_cost(totals)] * has_cost
         rows.append(
-            [shown_name(name), *_count_and_times(tally), _count(tally.errors), *used, *cost]
+            [shown_name(name), *_count_and_times(totals), _count(totals.errors), *used, *cost]
         )
     head = [kind.capitalize(), "Calls", *PERCENTILES, "Errors", *tokens, *["Cost"] * has_cost]
     return _breakdown(f"By {kind}", head, rows, len(names))
@@ -136,10 +136,10 @@ def _breakdown(
     return parts.card(title, table, aside=note) if rows else Markup()
 
 
-def _sum(*tallies: Tally) -> Tally:
-    total = Tally()
-    for tally in tallies:
-        total.add(tally)
+def _sum(*tallies: UsageTotals) -> UsageTotals:
+    total = UsageTotals()
+    for totals in tallies:
+        total.add(totals)
     return total
 
 
@@ -147,21 +147,21 @@ def _count(value: int | None) -> Any:
     return parts.MISSING if value is None else f"{value:,}"
 
 
-def _count_and_times(tally: Tally) -> list[Any]:
-    times = (parts.milliseconds(tally.latency(share)) for share in PERCENTILES.values())
-    return [_count(tally.count), *times]
+def _count_and_times(totals: UsageTotals) -> list[Any]:
+    times = (parts.milliseconds(totals.latency(share)) for share in PERCENTILES.values())
+    return [_count(totals.count), *times]
 
 
-def _percentiles(tally: Tally) -> Any:
+def _percentiles(totals: UsageTotals) -> Any:
     p50, p95 = (
-        h.span(name, " ", parts.milliseconds(tally.latency(share)), class_="unbroken")
+        h.span(name, " ", parts.milliseconds(totals.latency(share)), class_="unbroken")
         for name, share in PERCENTILES.items()
     )
     return [p50, " · ", p95]
 
 
-def _cost(tally: Tally) -> Any:
-    if tally.cost is None:
-        return h.span("unpriced", class_="faint") if tally.unpriced else parts.MISSING
-    rest = tally.unpriced > 0 and h.span(f" + {tally.unpriced:,} unpriced", class_="faint")
-    return parts.dollars(tally.cost), rest
+def _cost(totals: UsageTotals) -> Any:
+    if totals.cost is None:
+        return h.span("unpriced", class_="faint") if totals.unpriced else parts.MISSING
+    rest = totals.unpriced > 0 and h.span(f" + {totals.unpriced:,} unpriced", class_="faint")
+    return parts.dollars(totals.cost), rest

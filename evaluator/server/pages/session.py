@@ -8,7 +8,7 @@ from ...db import Transaction
 from ...dispatch import health
 from ...store import metadata, sessions
 from ...store.filters import Filter
-from ...store.reports.usage import Tally, usage
+from ...store.reports.usage import UsageTotals, usage
 from ...store.sessions import Snapshot
 from ...text import plural
 from ...times import format_span, format_time
@@ -109,7 +109,7 @@ def _spent(context: Context, tx: Transaction, session: Snapshot) -> Iterator[Any
     found = usage(tx, Filter(session.org, [session.header.session_id]), context.prices)
     if not found:
         return
-    models, tools, total = found.of("model"), found.of("tool"), Tally()
+    models, tools, total = found.of("model"), found.of("tool"), UsageTotals()
     total.add(models)
     total.add(tools)
     yield models.count and plural(models.count, "model call")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ...store.filters import Filter
-from ...store.reports.usage import Tally, Usage
+from ...store.reports.usage import Usage, UsageTotals
 from ...text import plural, shorten
 from ...times import format_span
 from ...trace.error_groups import UNNAMED
@@ -38,14 +38,14 @@ class UsageCharts:
 
     def latency(self, kind: str) -> Markup:
         title = f"{kind.capitalize()} latency"
-        tallies = self.found.by("bucket", kind)
+        by_bucket = self.found.by("bucket", kind)
         lines = [
             Line(
                 name,
                 colour,
-                {at: ms for at, it in tallies.items() if (ms := it.latency(share)) is not None},
+                {at: ms for at, it in by_bucket.items() if (ms := it.latency(share)) is not None},
                 partial(self._sessions, ()),
-                lambda at: plural(tallies[at].timed, "session" if kind == "session" else "call"),
+                lambda at: plural(by_bucket[at].timed, "session" if kind == "session" else "call"),
             )
             for colour, (name, share) in enumerate(PERCENTILES.items())
         ]
@@ -69,13 +69,13 @@ class UsageCharts:
     def _stack(
         self,
         title: str,
-        measure: Callable[[Tally], float | None],
+        measure: Callable[[UsageTotals], float | None],
         spell: Callable[[float], str],
         advice: str = "",
     ) -> Markup:
         series: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-        for cell, tally in self.found.cells.items():
-            if (value := measure(tally)) is not None:
+        for cell, totals in self.found.cells.items():
+            if (value := measure(totals)) is not None:
                 series[getattr(cell, self.dimension)][cell.bucket] += value
         if not series:
             return parts.card(title, h.p(advice, class_="faint"))

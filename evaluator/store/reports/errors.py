@@ -9,11 +9,11 @@ from ...trace.error_groups import label
 from ..conditions import ERROR_LABEL, SESSIONS
 from ..filters import Filter
 from ..selection import matching
-from . import sums
 from .buckets import Buckets
+from .sums import Group, Reading, Sums
 
 
-class Group(NamedTuple):
+class ErrorGroup(NamedTuple):
     """`kind` is "model" or "tool". `last_at` is when the latest of its sessions started."""
 
     kind: str
@@ -29,21 +29,21 @@ class Group(NamedTuple):
 
 
 def groups(
-    tx: Transaction, wanted: Filter, buckets: Buckets, limit: int, kept: sums.Sums
-) -> tuple[list[Group], int]:
-    """Those that reached the most sessions, and how many groups there are in all."""
-    found: dict[tuple[str, str], Group] = {}
-    for part in kept.read(tx, wanted, buckets, ["errors"], partial(_read, tx))["errors"]:
+    tx: Transaction, wanted: Filter, buckets: Buckets, limit: int, sums: Sums
+) -> tuple[list[ErrorGroup], int]:
+    """Return the groups that reached the most sessions, and how many there are in all."""
+    found: dict[tuple[str, str], ErrorGroup] = {}
+    for part in sums.read(tx, wanted, buckets, ["errors"], partial(_read, tx))["errors"]:
         kind, name, error, calls, sessions = part.figures
-        old = found.get((name, error)) or Group(kind, name, error, 0, 0, part.at)
+        old = found.get((name, error)) or ErrorGroup(kind, name, error, 0, 0, part.at)
         counts = old.calls + calls, old.sessions + sessions
         last_at = max(old.last_at, part.at)
-        found[name, error] = Group(max(old.kind, kind), name, error, *counts, last_at)
+        found[name, error] = ErrorGroup(max(old.kind, kind), name, error, *counts, last_at)
     ranked = sorted(found.values(), key=lambda it: (-it.sessions, -it.calls, it.name, it.error))
     return ranked[:limit], len(ranked)
 
 
-def _read(tx: Transaction, wanted: Filter) -> sums.Reading:
+def _read(tx: Transaction, wanted: Filter) -> Reading:
     """A filter on errors also picks the groups, since it cannot ask for two of them at once."""
     where = matching(tx, SESSIONS, wanted, thorough=True)
     if wanted.errors:
@@ -55,7 +55,7 @@ def _read(tx: Transaction, wanted: Filter) -> sums.Reading:
         f" WHERE {where} AND x.error IS NOT NULL GROUP BY 2, 3, 5, 6",
         **where.parameters,
     )
-    return {"errors": [sums.Group(at, agent, place, rest) for at, agent, place, *rest in rows]}
+    return {"errors": [Group(at, agent, place, rest) for at, agent, place, *rest in rows]}
 
 
 def of_sessions(tx: Transaction, keys: Sequence[int]) -> dict[int, set[str]]:

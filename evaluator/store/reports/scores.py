@@ -16,7 +16,7 @@ from .buckets import Buckets
 from .score_groups import WORST, Results, Scores, SeriesBy, latest_results, read_groups, reports_of
 from .sums import Group, Sums
 from .totals import Totals
-from .versions import Change, Stretch, version_changes
+from .versions import Stretch, VersionChange, version_changes
 
 MAX_SERIES = 6
 
@@ -59,7 +59,7 @@ class Trends:
     buckets: Buckets
     sessions: int
     groups: Counter[str]
-    changes: list[Change]
+    changes: list[VersionChange]
     keys: list[KeyTrend]
 
 

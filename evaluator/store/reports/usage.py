@@ -37,7 +37,7 @@ class Price(NamedTuple):
 
 
 @dataclass(slots=True)
-class Tally:
+class UsageTotals:
     """None is unknown. `unpriced` counts the model calls that `cost` leaves out.
 
     `timed` counts those that have a duration, and `latencies` holds those in sorted runs.
@@ -54,7 +54,7 @@ class Tally:
     cache_write_tokens: int | None = None
     latencies: list[Sequence[float]] = field(default_factory=list)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "UsageTotals") -> None:
         self.latencies += other.latencies
         for name in ("count", "timed", "errors", "unpriced", "cost", *TOKEN_KINDS):
             if (value := getattr(other, name)) is not None:
@@ -81,16 +81,16 @@ class Cell(NamedTuple):
 @dataclass
 class Usage:
     buckets: Buckets
-    cells: dict[Cell, Tally] = field(default_factory=dict)
-    _sums: dict[tuple[str, str], dict[Any, Tally]] = field(default_factory=dict)
+    cells: dict[Cell, UsageTotals] = field(default_factory=dict)
+    _sums: dict[tuple[str, str], dict[Any, UsageTotals]] = field(default_factory=dict)
 
-    def by(self, dimension: str, kind: str) -> dict[Any, Tally]:
+    def by(self, dimension: str, kind: str) -> dict[Any, UsageTotals]:
         """The cells of one kind, added up by one field of `Cell`."""
         if (dimension, kind) not in self._sums:
             sums = self._sums[dimension, kind] = {}
-            for cell, tally in self.cells.items():
+            for cell, totals in self.cells.items():
                 if cell.kind == kind:
-                    sums.setdefault(getattr(cell, dimension), Tally()).add(tally)
+                    sums.setdefault(getattr(cell, dimension), UsageTotals()).add(totals)
         return self._sums[dimension, kind]
 
     def busiest(self, dimension: str, kind: str) -> list[Any]:
@@ -98,9 +98,9 @@ class Usage:
         sums = self.by(dimension, kind)
         return sorted(sums, key=lambda value: (-sums[value].count, value))
 
-    def of(self, kind: str, dimension: str = "kind", value: Any = None) -> Tally:
+    def of(self, kind: str, dimension: str = "kind", value: Any = None) -> UsageTotals:
         """One of those sums, or the whole kind's."""
-        return self.by(dimension, kind).get(kind if value is None else value) or Tally()
+        return self.by(dimension, kind).get(kind if value is None else value) or UsageTotals()
 
 
 def usage(
@@ -110,13 +110,13 @@ def usage(
     if not ends:
         return None
     buckets = Buckets.over(*ends)
-    cells: dict[Cell, Tally] = defaultdict(Tally)
+    cells: dict[Cell, UsageTotals] = defaultdict(UsageTotals)
 
     read = partial(_read, tx, buckets)
     reading = (sums or Sums()).read(tx, wanted, buckets, ["sessions", "calls"], read)
     for at, agent, _, (count,), times in reading["sessions"]:
-        tally = Tally(count, len(times), latencies=[times])
-        cells[Cell("session", buckets.of_time(at), agent, "")].add(tally)
+        totals = UsageTotals(count, len(times), latencies=[times])
+        cells[Cell("session", buckets.of_time(at), agent, "")].add(totals)
     for it in reading["calls"]:
         kind, name = it.figures[:2]
         cells[Cell(kind, buckets.of_time(it.at), it.agent_id, name)].add(_priced(it, prices))
@@ -164,7 +164,7 @@ def _read_calls(tx: Transaction, buckets: Buckets, where: Where) -> Iterator[Gro
         yield Group(buckets.span(bucket)[0], agent_id, environment, figures, sorted(times))
 
 
-def _priced(calls: Group, prices: Mapping[str, Price]) -> Tally:
+def _priced(calls: Group, prices: Mapping[str, Price]) -> UsageTotals:
     """Prices may change at any time, so they are no part of what is kept."""
     kind, name, failed, is_priceable, count, priced, cost, *tokens = calls.figures
     if is_priceable and (price := prices.get(name)):
@@ -172,4 +172,6 @@ def _priced(calls: Group, prices: Mapping[str, Price]) -> Tally:
     unpriced = count - priced if kind == "model" else 0
     counts: dict[str, Any] = dict(zip(TOKEN_KINDS, tokens, strict=True))
     times = calls.values
-    return Tally(count, len(times), count * failed, unpriced, cost, **counts, latencies=[times])
+    return UsageTotals(
+        count, len(times), count * failed, unpriced, cost, **counts, latencies=[times]
+    )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...db import Transaction
 
 
-class Change(NamedTuple):
+class VersionChange(NamedTuple):
     at: int
     before: str | None
     after: str | None
@@ -24,7 +24,7 @@ class Stretch(NamedTuple):
     last: int
 
 
-def version_changes(tx: Transaction, org: str, stretches: list[Stretch]) -> list[Change]:
+def version_changes(tx: Transaction, org: str, stretches: list[Stretch]) -> list[VersionChange]:
     """Where one version took over from another.
 
     Walking back in time, another version came before only if it also scored before.
@@ -35,14 +35,16 @@ def version_changes(tx: Transaction, org: str, stretches: list[Stretch]) -> list
         slots[it.slot, it.version].append(it)
     ends = sorted((max(group, key=_last) for group in slots.values()), key=_last)
     starts = sorted(at for it in stretches for at in (it.first, it.last))
-    found: list[Change] = []
+    found: list[VersionChange] = []
     newer = ends.pop()
     newer_scored = _scored_at(tx, org, newer)
     for it in reversed(ends):
         if it.version == newer.version or it.last == newer.last:
             continue
         if (scored := _scored_at(tx, org, it)) < newer_scored:
-            found.append(Change(starts[bisect_right(starts, it.last)], it.version, newer.version))
+            found.append(
+                VersionChange(starts[bisect_right(starts, it.last)], it.version, newer.version)
+            )
             newer, newer_scored = it, scored
     return found[::-1]
 
