@@ -79,10 +79,12 @@ def _rows_after(
     """Each row has its place in the order, then its session's key, then what was selected."""
     after, direction = (">", "ASC") if order.ascending else ("<", "DESC")
     place, where = ", ".join(order.columns), where.copy()
+    resume = ""
     if last:
-        where.add(f"({place}) {after} ({', '.join('?' * len(last))})", *last)
+        # Of two bounds on a column, SQLite seeks to the first, so this goes before the filter's.
+        resume = f"({place}) {after} ({', '.join(map(where.bind, last))}) AND"
     return tx.all(
-        f"SELECT {place}, {where.table}.{where.session}, {select} WHERE {where}"
+        f"SELECT {place}, {where.table}.{where.session}, {select} WHERE {resume} {where}"
         f" ORDER BY {', '.join(f'{it} {direction}' for it in order.columns)} LIMIT {size:d}",
         **where.parameters,
     )

@@ -8,25 +8,17 @@ import pytest
 from evaluator.ingest import gather, read_paths
 from evaluator.store import erasure, events, filter_values, sessions, where
 from evaluator.store.evaluations import list_evaluations
-from evaluator.store.filters import Filter, FilterError, ScoreRange
+from evaluator.store.filters import Filter, FilterError
 from evaluator.store.intake import ingest
 from evaluator.store.reports import aggregate, scores, usage
-from evaluator.times import DAY, HOUR, SECOND, parse_time, to_micros
+from evaluator.times import DAY, HOUR, SECOND, parse_time
 
 from ..support.data import START, ended, line, put, realistic
+from ..support.listings import all_pages, keeps, random_filter
 from ..support.operator import export, finish, results, without_ids
 from ..support.processes import EXAMPLES
 
 EVERYTHING = Filter("default")
-
-
-def all_pages(tx, query, wanted, size):
-    rows, cursor = [], None
-    while True:
-        page = query(tx, wanted, size, cursor)
-        rows, cursor = rows + page.rows, page.next_cursor
-        if cursor is None:
-            return rows
 
 
 def test_the_store_sends_what_score_sends_and_a_second_ingest_changes_nothing(db, tmp_path):
@@ -111,33 +103,6 @@ def populated(db):
     put(db, [line(f"s{n}", "error", n * 900 + 2, "a", environment="x") for n in range(200, 300)])
     finish(db, scores, START + 11 * DAY, "2")
     return db
-
-
-def random_filter(rng):
-    options = {
-        "agent_ids": rng.sample("abc", 2),
-        "environments": ["x"],
-        "statuses": [rng.choice(["done", "error"])],
-        "scores": [ScoreRange("common", 0.25, rng.choice([None, 0.75]))],
-        "session_ids": ["s1", "s250", "nobody"],
-        "since": START + 11 * DAY,
-        "latest": True,
-    }
-    return Filter("default", **{name: it for name, it in options.items() if rng.random() < 0.25})
-
-
-def keeps(wanted, row):
-    scores = row["scores"] or {}
-    return (
-        row["agent_id"] in (wanted.agent_ids or [row["agent_id"]])
-        and row["environment"] in (wanted.environments or [row["environment"]])
-        and row["status"] in (wanted.statuses or [row["status"]])
-        and row["session_id"] in (wanted.session_ids or [row["session_id"]])
-        and to_micros(parse_time(row["completed_at"])) >= (wanted.since or 0)
-        and all(
-            key in scores and low <= scores[key] <= (high or 9) for key, low, high in wanted.scores
-        )
-    )
 
 
 @pytest.fixture(params=["few", "many"])
