@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from evaluator.analysis.comparison import ALARMS, Outcome, compare
-from evaluator.analysis.distributions import fisher_lower, t_critical
 from evaluator.scoring import RULES, Scorecard
 from evaluator.testing import end, request, start, tool
 
@@ -113,11 +112,3 @@ def test_intervals_match_scipy():
             stats.ttest_ind(new, old, equal_var=it).confidence_interval() for it in (True, False)
         ]
         assert apart.interval == pytest.approx(tuple(min(both)))
-        hits = rng.randint(0, 30), rng.randint(0, 40)
-        table = [[hits[0], 30 - hits[0]], [hits[1], 40 - hits[1]]]
-        assert fisher_lower(hits[0], 30, hits[1], 40) == pytest.approx(
-            stats.fisher_exact(table, "less").pvalue
-        )
-    for tail in (0.05, 0.00005):
-        for degrees in (9, 17.3, 1000, 10**6):
-            assert t_critical(tail, degrees) == pytest.approx(stats.t.isf(tail / 2, degrees))

@@ -6,8 +6,8 @@ from evaluator.store.results import Result
 from evaluator.times import HOUR
 
 from ..support import spans
-from ..support.data import ended, put, realistic
-from ..support.operator import AT_ONCE, attempts, export, jobs, results
+from ..support.data import START, ended, put, realistic
+from ..support.operator import AT_ONCE, attempts, export, finish, jobs, results
 
 REFERENCES = {"session", "session_id", "trace", "trace_id", "evaluation", "job"}
 
@@ -74,3 +74,33 @@ def test_a_session_that_reuses_a_key_inherits_nothing(db):
     assert export(db, "new").count(b"event_type") == 2
     put(db, ended("new", goal="g"), "other")
     assert counts(db) == {table: 2 * count for table, count in alone.items()}
+
+
+def test_removal_leaves_no_trace_and_spares_the_rest(db):
+    def row_counts():
+        tables = (
+            "sessions",
+            "events",
+            "payloads",
+            "calls",
+            "tags",
+            "evaluations",
+            "scores",
+            "jobs",
+        )
+        with db.read() as tx:
+            return [tx.all(f"SELECT COUNT(*) FROM {table}") for table in tables]
+
+    put(db, realistic("old", 10), "other")
+    put(db, realistic("new", 10, 7200))
+    finish(db)
+    before = row_counts()
+    put(
+        db,
+        [event for n in range(250) for event in realistic(f"old{n}", 6)]
+        + realistic("named", 10, 7200),
+    )
+    finish(db)
+    assert erasure.prune(db, "default", START + HOUR, "me") == 250
+    assert erasure.delete(db, "default", ["named"], "me") == 1
+    assert row_counts() == before

@@ -1,9 +1,12 @@
 """Listings read whole, and filters checked in plain Python."""
 
+import random
+
 from evaluator.store.filters import Filter, ScoreRange
 from evaluator.times import DAY, parse_time, to_micros
 
 from .data import START
+from .operator import results
 
 
 def all_pages(tx, query, wanted, size):
@@ -40,3 +43,14 @@ def keeps(wanted, row):
             key in scores and low <= scores[key] <= (high or 9) for key, low, high in wanted.scores
         )
     )
+
+
+def random_selections(db):
+    """Random filters, each with the results that it should select, newest first."""
+    rng, everything = random.Random(10), results(db)
+    latest = {row["session_id"]: row for row in reversed(everything)}
+    assert (len(everything), len(latest)) == (400, 300)
+    for _ in range(40):
+        wanted = random_filter(rng)
+        rows = [it for it in everything if not wanted.latest or it is latest[it["session_id"]]]
+        yield wanted, [it for it in rows if keeps(wanted, it)]
