@@ -4,7 +4,7 @@ Positions are percentages, so a chart fills any width while its text and strokes
 """
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -43,6 +43,13 @@ class Mark(NamedTuple):
     tip: str
     link: str
     kind: str
+
+
+def colours(names: Collection[str], leaders: Sequence[str], count: int) -> dict[str, int]:
+    """A page's `leaders` keep their colours from chart to chart. Other names take what is free."""
+    kept = {name: colour for colour, name in enumerate(leaders) if name in names}
+    free = (colour for colour in reversed(range(count)) if colour not in kept.values())
+    return {name: kept[name] if name in kept else next(free) for name in names}
 
 
 def swatch(colour: int) -> Markup:

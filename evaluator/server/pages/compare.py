@@ -1,7 +1,6 @@
 """The Compare page: what changed between two sides of the results, and in which sessions."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from ...analysis.causes import CAUTION, LEADS, META, Cause
@@ -30,11 +29,10 @@ def page(context: Context) -> Response:
     from_events = context.caller.can_read_events
     content: Any = None
     with context.db.read() as tx:
-        keys = {"": "All", **{it: it for it in score_keys(tx, context.org)}}
         bar = controls.filter_bar(
             context,
             tx,
-            controls.select(context, "Score", "key", keys),
+            controls.score_menu(context, score_keys(tx, context.org)),
             _field(context, "Split at (UTC)", "at", "YYYY-MM-DD"),
             _field(context, "Or between", "between", "name=A,B"),
             *([_field(context, "Pair by", "pair_by", "metadata name")] if from_events else []),
@@ -125,24 +123,17 @@ def _card(context: Context, split: Split, change: Change, causes: list[Cause]) -
 
 def _sessions_link(context: Context, side: Part, key: str, cause: Cause) -> Markup:
     """A link to a cause's sessions on one side. A facet has the name of its filter."""
-    wanted, narrowed = side.wanted, {}
+    wanted, fields = side.wanted, dict(side.wanted.metadata)
+    filters: dict[str, Any] = {"key": key, "current": "true", "env": wanted.session_environments}
     if cause.facet.startswith(META):
-        pair = {cause.facet.removeprefix(META): [cause.value]}
-        wanted = replace(wanted, metadata={**wanted.metadata, **pair})
+        fields[cause.facet.removeprefix(META)] = [cause.value]
     else:
-        narrowed = {"env" if cause.facet == "environment" else cause.facet: cause.value}
+        filters["env" if cause.facet == "environment" else cause.facet] = cause.value
+    filters["meta"] = [f"{name}={it}" for name, values in fields.items() for it in values]
     since, until = wanted.started_from, wanted.started_until
-    filters = {
-        "since": None,
-        "from": None if since is None else format_time(since),
-        "to": None if until is None else format_time(until - 1),
-        "env": wanted.session_environments,
-        "meta": [f"{name}={it}" for name, values in wanted.metadata.items() for it in values],
-    }
-    return h.a(
-        "All of them",
-        href=controls.other_page(context, "/", key=key, current="true", **filters | narrowed),
-    )
+    first = None if since is None else format_time(since)
+    last = None if until is None else format_time(until - 1)
+    return h.a("All of them", href=controls.sessions_between(context, first, last, **filters))
 
 
 def _notes(cards: list[Markup], from_events: bool) -> Markup:

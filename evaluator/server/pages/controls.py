@@ -1,6 +1,6 @@
 """The filter bar. Its whole state is the page's URL."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -120,8 +120,19 @@ def same_page(context: Context, **changes: Any) -> str:
 
 
 def other_page(context: Context, path: str, **changes: Any) -> str:
-    """Another page, under the same filters."""
+    """The address of another page, under the same filters."""
     return url(path, **{it.page: context.query.all(it.page) for it in _FIELDS} | changes)
+
+
+def sessions_between(
+    context: Context, first: str | None, last: str | None, /, **changes: Any
+) -> str:
+    """The Sessions page under the same filters, with these start times in place of theirs."""
+    return other_page(context, "/", **{"since": None, "from": first, "to": last}, **changes)
+
+
+def score_menu(context: Context, keys: Sequence[str], no_choice: str = "All") -> Markup:
+    return select(context, "Score", "key", {"": no_choice, **{key: key for key in keys}})
 
 
 def select(context: Context, label: str, name: str, options: Mapping[str, str]) -> Markup:
@@ -171,7 +182,7 @@ def filter_bar(context: Context, tx: Transaction, *more: Markup) -> Markup:
 
 
 def _controls(context: Context, tx: Transaction, it: Field) -> Iterator[Markup]:
-    """One for each value in the URL, so that applying the form loses none."""
+    """A field gets a control for each value in the URL, so that applying the form loses none."""
     name, values, options = it.page, context.query.all(it.page), _CHOICES.get(it.page)
     offered = None
     if name in _TAGS:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...analysis.causes import META
 from ...db import Transaction
 from ...store.alerts import Alert, find_alerts
 from ...store.evaluations import score_keys
@@ -19,14 +20,13 @@ from .trend_card import SPLITS, TrendCard
 
 _KEYS_PER_PAGE = 6
 _MAX_ALERTS = 1000
-_META = "meta."
 _COLUMNS = {"agent": "agent_id", "env": "environment", "none": None}
 
 
 def page(context: Context) -> Response:
     wanted = controls.read_filter(context, "split", "key", "page")
     split, number = context.query.one("split"), context.query.number("page", 1)
-    meta = storable(split.removeprefix(_META)) if split.startswith(_META) else None
+    meta = storable(split.removeprefix(META)) if split.startswith(META) else None
     if meta:
         context.caller.require("events:read")
     else:
@@ -39,13 +39,11 @@ def page(context: Context) -> Response:
         turned = context.settings.lower_is_better
         found = trends(tx, wanted, shown, by, meta, turned, sums) if shown else None
         alerts = _alerts(tx, wanted, found.buckets) if found else []
-        names = {_META + name: name for name in controls.metadata_names(context, tx)}
+        names = {META + name: name for name in controls.metadata_names(context, tx)}
         bar = controls.filter_bar(
             context,
             tx,
-            controls.select(
-                context, "Score", "key", {"": "All", **{key: key for key in every_key}}
-            ),
+            controls.score_menu(context, every_key),
             controls.select(context, "Split by", "split", SPLITS | names),
         )
     sums.save(context.db)

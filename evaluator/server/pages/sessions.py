@@ -32,11 +32,10 @@ def page(context: Context) -> Response:
 
 
 def _filter_bar(context: Context, tx: Transaction) -> Markup:
-    keys = {"": "Any", **{key: key for key in score_keys(tx, context.org)}}
     return controls.filter_bar(
         context,
         tx,
-        controls.select(context, "Score", "key", keys),
+        controls.score_menu(context, score_keys(tx, context.org), "Any"),
         controls.field(context, "Min", "min", type="number", step="any"),
         controls.field(context, "Max", "max", type="number", step="any"),
         controls.select(context, "Sort by", "sort", _ORDERS),

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from ...text import format_score, listing, plural, shorten
 from ...times import format_time
 from ..context import Context
 from . import controls, parts
-from .charts import Line, Mark, chart, swatch
+from .charts import Line, Mark, chart, colours, swatch
 from .markup import Markup, h
 
 SPLITS = {"agent": "Agent", "env": "Environment", "none": "Nothing"}
@@ -48,7 +48,9 @@ class TrendCard:
             nothing = h.p("No session here has this score. Widen the filters.", class_="faint")
             return parts.card(key, failures or nothing)
         groups = self.trend.groups if any(it.points for it in self.trend.groups.values()) else {}
-        lines = [self._line(name, colour, groups[name]) for name, colour in self._colours(groups)]
+        largest = sorted(name for name, _ in self.found.groups.most_common(MAX_SERIES))
+        palette = colours(groups, largest, MAX_SERIES)
+        lines = [self._line(name, palette[name], series) for name, series in groups.items()]
         lines = lines or [self._line(None, 0, overall)]
         rows = [
             _row([swatch(it.colour), shorten(it.name, 40)], groups.get(it.name, overall))
@@ -76,13 +78,6 @@ class TrendCard:
             aside=h.span(format_score(overall.mean), class_="figure", title="Mean"),
         )
 
-    def _colours(self, groups: Mapping[str, Series]) -> list[tuple[str, int]]:
-        """The largest groups keep one colour on every card, and the others take what is free."""
-        largest = sorted(name for name, _ in self.found.groups.most_common(MAX_SERIES))
-        kept = {name: colour for colour, name in enumerate(largest) if name in groups}
-        free = (colour for colour in range(MAX_SERIES) if colour not in kept.values())
-        return [(name, kept[name] if name in kept else next(free)) for name in groups]
-
     def _line(self, group: str | None, colour: int, series: Series) -> Line:
         def note(bucket: int) -> str:
             count, versions = series.points[bucket].count, _versions(series.versions[bucket])
@@ -93,8 +88,7 @@ class TrendCard:
         return Line(name, colour, means, lambda bucket: self._sessions_in(group, bucket), note)
 
     def _sessions_in(self, group: str | None, bucket: int) -> str | None:
-        first, last = self.found.buckets.bounds(bucket, self.wanted)
-        narrowed: dict[str, Any] = {"since": None, "from": first, "to": last}
+        narrowed: dict[str, Any] = {"key": self.trend.key, "current": "true"}
         if group is not None:
             if not group.replace(",", "").strip() or "=" in (self.meta or ""):
                 return None  # No filter can name this group.
@@ -104,9 +98,8 @@ class TrendCard:
                 narrowed["meta"] = [*others, f"{self.meta}={group}"]
             else:
                 narrowed[self.split] = group
-        return controls.other_page(
-            self.context, "/", key=self.trend.key, current="true", **narrowed
-        )
+        bounds = self.found.buckets.bounds(bucket, self.wanted)
+        return controls.sessions_between(self.context, *bounds, **narrowed)
 
     def _compare(self, **sides: Any) -> str:
         return controls.other_page(self.context, "/compare", key=self.trend.key, **sides)

@@ -13,7 +13,7 @@ from ...trace.error_groups import UNNAMED
 from ..context import Context
 from . import controls, parts
 from .axes import time_ticks
-from .charts import Line, chart, legend
+from .charts import Line, chart, colours, legend
 from .markup import Markup, h
 
 PERCENTILES = {"p50": 0.5, "p95": 0.95}
@@ -81,9 +81,10 @@ class UsageCharts:
             return parts.card(title, h.p(advice, class_="faint"))
         ranked = sorted(series, key=lambda name: (-sum(series[name].values()), name))
         own, rest = ranked[:_OWN_COLOURS], ranked[_OWN_COLOURS:]
+        palette = colours(own, self._busiest(), _OWN_COLOURS)
         lines = [
-            Line(shown_name(name), colour, series[name], partial(self._sessions, [name]))
-            for colour, name in sorted(self._colours(own).items())
+            Line(shown_name(name), palette[name], series[name], partial(self._sessions, [name]))
+            for name in sorted(own, key=palette.__getitem__)
         ]
         if rest:
             other: dict[int, float] = defaultdict(float)
@@ -94,21 +95,16 @@ class UsageCharts:
         drawing = chart(title, self.found.buckets, lines, spell, bars=True)
         return parts.card(title, drawing, legend(lines))
 
-    def _colours(self, names: Sequence[str]) -> dict[int, str]:
-        """The busiest agents, or models and then tools, keep their colour from chart to chart."""
+    def _busiest(self) -> list[str]:
+        """The busiest agents, or models and then tools."""
         ranked = (
             it for kind in ("model", "tool") for it in self.found.busiest(self.dimension, kind)
         )
-        busiest = list(dict.fromkeys(ranked))[:_OWN_COLOURS]
-        kept = {colour: name for colour, name in enumerate(busiest) if name in names}
-        free = (colour for colour in reversed(range(_OWN_COLOURS)) if colour not in kept)
-        return kept | dict(zip(free, (it for it in names if it not in busiest), strict=False))
+        return list(dict.fromkeys(ranked))[:_OWN_COLOURS]
 
     def _sessions(self, names: Sequence[str], bucket: int) -> str | None:
-        first, last = self.found.buckets.bounds(bucket, self.wanted)
-        narrowed: dict[str, object] = {"since": None, "from": first, "to": last}
-        if names and self.dimension == "agent":
-            if len(names) > _MAX_LINKED_AGENTS:
-                return None
-            narrowed["agent"] = list(names)
-        return controls.other_page(self.context, "/", **narrowed)
+        narrowed = {"agent": list(names)} if names and self.dimension == "agent" else {}
+        if narrowed and len(names) > _MAX_LINKED_AGENTS:
+            return None
+        bounds = self.found.buckets.bounds(bucket, self.wanted)
+        return controls.sessions_between(self.context, *bounds, **narrowed)
