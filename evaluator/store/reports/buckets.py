@@ -31,6 +31,11 @@ class Buckets:
         start = first - (first - _A_MONDAY) % min(size, WEEK)
         return cls(start, size, (last - start) // size + 1)
 
+    def at_most(self, size: int) -> "Buckets":
+        """The same time, in steps no longer than `size`, which must divide a longer step."""
+        size = min(size, self.size)
+        return Buckets(self.start, size, self.count * self.size // size)
+
     def span(self, bucket: int) -> tuple[int, int]:
         """A step's first and last instant, within the years that can be written."""
         first = self.start + bucket * self.size

@@ -84,7 +84,7 @@ def read_groups(
     for n, key in enumerate(map(where.bind, keys)):
         joins += f" LEFT JOIN scores c{n} ON c{n}.evaluation = e.id AND c{n}.key = {key}"
     # Changes of version are found hour by hour, even where a bucket is longer.
-    slots = replace(buckets, size=min(buckets.size, HOUR))
+    slots = buckets.at_most(HOUR)
     slot = slots.number("e.started_at")
     labels = (slot, _IS_VERSION_KNOWN, "e.agent_id", "e.environment", "e.version", meta)
     columns = (*labels, *(f"c{n}.value" for n in range(len(keys))), "e.started_at", "e.id")

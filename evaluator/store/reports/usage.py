@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ...analysis.merged import percentile_of_runs
 from ...db import Transaction
+from ...times import DAY
 from ...trace.model_calls import TOKEN_KINDS
 from ..conditions import SESSIONS
 from ..filters import Filter
@@ -111,8 +112,8 @@ def usage(
         return None
     buckets = Buckets.over(*ends)
     cells: dict[Cell, UsageTotals] = defaultdict(UsageTotals)
-
-    read = partial(_read, tx, buckets)
+    # A group is placed at the start of its step, and a day's sums may serve a chart by day later.
+    read = partial(_read, tx, buckets.at_most(DAY))
     reading = (sums or Sums()).read(tx, wanted, buckets, ["sessions", "calls"], read)
     for at, agent, _, (count,), times in reading["sessions"]:
         totals = UsageTotals(count, len(times), latencies=[times])

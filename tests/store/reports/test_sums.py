@@ -74,6 +74,14 @@ def test_the_pages_follow(db, monkeypatch, change):
     assert mended == pages(db) != before
 
 
+def test_days_that_were_read_for_a_chart_by_week_serve_a_chart_by_day(db, monkeypatch):
+    put(db, ended("much later", 60 * DAY // SECOND))
+    pages(db)
+    from_sums = pages(db)
+    monkeypatch.setattr(sums, "_SERVED", set())
+    assert from_sums == pages(db)
+
+
 def test_a_second_reader_works_nothing_out(db):
     for is_first in (True, False):
         kept = sums.Sums()
