@@ -6,7 +6,7 @@ from typing import Any
 
 from ..wire import AgentEvent
 from .lifecycle import agent_of
-from .messages import Turn, are_plain, read_content, read_message
+from .messages import Turn, are_plain, listed_calls, read_content, read_message
 from .payloads import Payload, as_text
 
 Said = tuple[AgentEvent, str, Turn]  # A turn, with the event that first held it and its agent.
@@ -100,9 +100,9 @@ class _Speaker:
     def response(self, payload: Payload) -> Iterator[Turn]:
         turn = read_content(payload.get("content"), "assistant")
         if listed := payload.get("tool_calls"):
-            for beside in read_message({"role": "assistant", "tool_calls": listed}):
-                turn.calls = turn.calls or beside.calls
-                turn.unread += beside.unread
+            beside = listed_calls({"tool_calls": listed})
+            turn.calls = turn.calls or beside.calls
+            turn.unread += beside.unread
         if not payload.get("error"):
             self._is_answered, self._last_reply = True, turn
         yield turn

@@ -1,6 +1,15 @@
 """One reader for messages of every form. What it does not understand is named, never dropped."""
 
-from .reader import are_plain, is_item, is_message, is_whole, read_content, read_message, time_of
+from .reader import (
+    are_plain,
+    is_item,
+    is_message,
+    is_whole,
+    listed_calls,
+    read_content,
+    read_message,
+    time_of,
+)
 from .turns import Answer, Call, Turn, joined
 from .usage import usage_of
 
@@ -13,6 +22,7 @@ __all__ = [
     "is_message",
     "is_whole",
     "joined",
+    "listed_calls",
     "read_content",
     "read_message",
     "time_of",

@@ -234,9 +234,9 @@ def _steps(parts: list[Any]) -> list[Turn]:
 def _add_fields(turn: Turn, message: Payload) -> None:
     """What a message holds beside its content."""
     extra = _object(message.get("additional_kwargs"))
-    listed = _listed_calls(message)
+    listed = listed_calls(message)
     if not (listed.calls or turn.calls):
-        listed = joined(turn.role, [listed, _listed_calls(extra)])
+        listed = joined(turn.role, [listed, listed_calls(extra)])
     again = {call.id for call in listed.calls if call.id}  # LangChain has them in both places.
     turn.calls = [call for call in turn.calls if call.id not in again] + listed.calls
     turn.unread += listed.unread
@@ -257,7 +257,8 @@ def _add_fields(turn: Turn, message: Payload) -> None:
                 turn.unread.append(f"the field {shorten(key, 60)!r}")
 
 
-def _listed_calls(fields: Payload) -> Turn:
+def listed_calls(fields: Payload) -> Turn:
+    """The calls that stand beside the content, as in OpenAI's `tool_calls`."""
     turn = Turn("assistant")
     for key in (*_CALL_LISTS, "function_call"):
         value = fields.get(key) or []
