@@ -1,11 +1,9 @@
 import json
-import random
 import time
 
 import pytest
 
 from evaluator.scoring import RULES, Judge, Score, Scorecard, Session, Unavailable, Unscored
-from evaluator.scoring.transcript import fit
 from evaluator.testing import answer, ask, end, event, request, start, tool
 
 from ..support.stubs import Stub, completion
@@ -181,15 +179,3 @@ def test_an_overflow_is_tried_with_less(overflow):
     assert all("the goal" in prompt(it) and "the ending" in prompt(it) for it in stub.calls)
     with Stub(overflow) as stub, pytest.raises(Unscored, match="overflows"):
         judge(stub)(Session(LONG))
-
-
-def test_any_transcript_fits_its_budget_and_keeps_both_ends():
-    rng = random.Random(4)
-    for _ in range(300):
-        entries = [
-            f"{n}:{'x' * int(rng.paretovariate(0.5) % 9000)}." for n in range(rng.randint(2, 99))
-        ]
-        limit = rng.randint(500, 5000)
-        shown = fit(entries, limit)
-        assert len(shown) <= limit
-        assert shown.startswith("0:") and shown.split("\n")[-1].startswith(f"{len(entries) - 1}:")

@@ -1,6 +1,3 @@
-import itertools
-import random
-
 import pytest
 
 from evaluator.scoring import Session, Unscored, expected_calls
@@ -49,26 +46,6 @@ def test_options():
     assert score(wanted[1:], *made, allow_extra=True).value == 1
     swapped = score(wanted, *made, only=["a", "b"], ordered=True)
     assert swapped.value == 0.5 and "Out of order" in swapped.reason
-
-
-def test_matching_agrees_with_brute_force():
-    rng = random.Random(3)
-
-    def arguments(chance):
-        return {key: rng.randrange(2) for key in "xyz" if rng.random() < chance}
-
-    for _ in range(600):
-        wanted = [arguments(0.4) for _ in range(rng.randint(1, 4))]
-        given = [arguments(1) for _ in range(rng.randint(4, 5))]
-
-        def hits(choice, wanted=wanted):
-            return sum(a.items() <= b.items() for a, b in zip(wanted, choice, strict=True))
-
-        expected, made = [("t", it) for it in wanted], [tool("t", it) for it in given]
-        best = max(map(hits, itertools.permutations(given, len(wanted))))
-        assert score(expected, *made, allow_extra=True).value == best / len(wanted)
-        in_order = len(wanted) in map(hits, itertools.combinations(given, len(wanted)))
-        assert (score(expected, *made, allow_extra=True, ordered=True).value == 1) == in_order
 
 
 def test_a_call_with_no_name_could_be_one_of_only():

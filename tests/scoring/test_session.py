@@ -5,15 +5,21 @@ from evaluator.testing import answer, end, start
 from ..support.sessions import result, session, use
 
 
-def test_figures_and_metadata():
+def test_figures():
     view = session(
-        start("g", ticket=7, metadata={"a": 1}),
+        start(),
         answer("x", input_tokens=3, output_tokens=4),
         answer("y", input_tokens="many"),
         end("Success"),
     )
     assert (view.tokens, view.duration_secs, view.outcome) == (7, 3, "success")
-    assert view.metadata == {"ticket": 7, "a": 1}
+
+
+def test_metadata_is_the_custom_fields_of_the_start():
+    assert session(start("g", ticket=7, metadata={"a": 1})).metadata == {"ticket": 7, "a": 1}
+
+
+def test_what_was_not_recorded_is_none():
     bare = session()
     assert (bare.tokens, bare.duration_secs, bare.final_answer, bare.outcome) == (None,) * 4
 
