@@ -2,14 +2,16 @@
 
 import json
 import re
+import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 from evaluator.web.client import HttpClient
 
 from ..support.data import as_request, realistic
-from ..support.processes import hosted, run
+from ..support.processes import ROOT, hosted, last_release, run
 from .harness import Row, medians, span, timed
 from .peers.handler import TOKEN
 
@@ -21,6 +23,12 @@ wrk.method = "POST"
 wrk.body = io.open("%s", "rb"):read("*a")
 wrk.headers["Content-Type"] = "application/json"
 wrk.headers["Authorization"] = "Bearer %s"
+"""
+IMPORT = """
+from time import process_time
+started = process_time()
+import evaluator
+print(process_time() - started)
 """
 CONTENDERS = {
     "FastAPI": ("uvicorn", "on_fastapi:app"),
@@ -79,6 +87,12 @@ def measure(folder):
 
     ours, theirs = timed(lambda: start("waitress"), lambda: start("FastAPI"), rounds=9)
     yield Row("Start to first /health", span(ours), f"FastAPI {span(theirs)}", theirs / ours, 3)
+
+    def load(root):
+        return float(run(sys.executable, "-c", IMPORT, env={"PYTHONPATH": root}, cwd=root).stdout)
+
+    ours, old = medians(*(partial(load, it) for it in (ROOT, last_release(folder))), rounds=15)
+    yield Row("`import evaluator`", span(ours), f"0.1.0 {span(old)}", ours / old, at_most=1.1)
 
     body = json.dumps(as_request(realistic("large", 49_000))).encode()
     with hosted("waitress", "evaluator:app") as server:
