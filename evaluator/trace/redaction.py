@@ -27,7 +27,7 @@ class Redactor:
         chosen = [family for name, family in FAMILIES.items() if name in families]
         self._key = key
         self._families = chosen + [
-            Family((Rule(name, pattern),), (Sign("", pattern.search),))
+            Family((Rule(name, pattern.pattern, flags=pattern.flags),), (Sign("", pattern.search),))
             for name, pattern in patterns
         ]
         self._headers = [HEADERS] if "secrets" in families else []

@@ -7,15 +7,24 @@ Wherever a rule matches a string, a sign must be found in that string's JSON too
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 
-class Rule(NamedTuple):
+@dataclass
+class Rule:
     """The match is replaced, or its group `secret` if there is one, provided that `check` holds."""
 
     kind: str
-    pattern: re.Pattern[str]
+    source: str
     check: Callable[[str], object] = bool
+    flags: int = re.ASCII
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """Compiling every rule takes 20 ms, and most input shows no sign of any."""
+        return re.compile(self.source, self.flags)
 
 
 class Sign(NamedTuple):
@@ -28,10 +37,6 @@ class Sign(NamedTuple):
 class Family(NamedTuple):
     rules: tuple[Rule, ...]
     signs: tuple[Sign, ...]
-
-
-def _rule(kind: str, pattern: str, check: Callable[[str], object] = bool) -> Rule:
-    return Rule(kind, re.compile(pattern, re.ASCII), check)
 
 
 def _sign(character: str, pattern: str) -> Sign:
@@ -47,7 +52,7 @@ def _start(word: str) -> str:
 
 
 def _key(kind: str, prefix: str, rest: str, check: Callable[[str], object] = bool) -> Rule:
-    return _rule(kind, f"(?={prefix}){_start('A-Za-z0-9')}(?:{prefix}){rest}", check)
+    return Rule(kind, f"(?={prefix}){_start('A-Za-z0-9')}(?:{prefix}){rest}", check)
 
 
 def _is_random(text: str) -> bool:
@@ -73,17 +78,17 @@ _PEM = "[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 
 # These also hold across the strings of a JSON text, as when a header's name is a key.
 _HEADER_RULES = (
-    _rule(
+    Rule(
         "authorization",
         rf"(?:[Aa]uthorization|AUTHORIZATION){_BETWEEN}(?i:bearer|basic|token|api-?key|bot) +"
         rf"(?![A-Z]?[a-z]+[ .,](?!\w*[0-9_])){_TOKEN}",
     ),
-    _rule(
+    Rule(
         "authorization",
         rf"(?:[Aa]uthorization|AUTHORIZATION|(?i:api-key)){_BETWEEN}(?=[\w+/=.-]{{24}}){_TOKEN}",
         lambda token: _is_random(token.replace("-", "")) and not token.replace("-", "").isalpha(),
     ),
-    _rule(
+    Rule(
         "aws_secret",
         rf"(?:secret_access_key|SECRET_ACCESS_KEY|[Ss]ecretAccessKey){_BETWEEN}"
         r"(?P<secret>[A-Za-z0-9+/]{40})(?![A-Za-z0-9+/])",
@@ -91,18 +96,18 @@ _HEADER_RULES = (
 )
 _SECRETS = Family(
     (
-        _rule(
+        Rule(
             "private_key",
             rf'-----BEGIN {_PEM}(?:[^"-]*(?:-(?!----)[^"-]*){{0,20}}-----END {_PEM}'
             r"|(?:(?:\s|\\+[nr]){1,40}[A-Za-z0-9+/=]{16,}){1,1000})",
             _is_random,
         ),
-        _rule(
+        Rule(
             "url_password",
             r""":\\*/\\*/[^\s/:"\\\[]*:(?!\d+[?#,;&')|]|[$<{*%][^@\s/]{0,64}[}>*s]@|\$[A-Z_]+@)"""
             r"""(?P<secret>[^\s/"\\]+)@(?=[\w\[])""",
         ),
-        _rule(
+        Rule(
             "jwt",
             "(?=eyJ)" + _start(r"\w-") + r"eyJ[\w-]{8,}\.(?:eyJ[\w-]{4,}\.[\w-]*"
             r"|[\w-]*(?:\.[\w-]{8,}){3})",
@@ -119,7 +124,7 @@ _SECRETS = Family(
         _key("huggingface_token", "hf_", "[A-Za-z0-9]{34,}", _is_random),
         _key("npm_token", "npm_", "[A-Za-z0-9]{36,}", _is_random),
         _key("pypi_token", "pypi-AgE", r"[\w-]{50,}"),
-        _rule("authorization", rf"Bearer (?=[\w.~+/=-]{{20}}){_TOKEN}", _is_random),
+        Rule("authorization", rf"Bearer (?=[\w.~+/=-]{{20}}){_TOKEN}", _is_random),
         *_HEADER_RULES,
     ),
     (
@@ -143,7 +148,7 @@ _SECRETS = Family(
 )
 _CARDS = Family(
     (
-        _rule(
+        Rule(
             "card",
             "(?=[2-6])" + _start("A-Za-z0-9") + r"(?<!\d\.)(?<![0-9a-f]{4}-)"
             r"(?:\d{14,19}|\d{4}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))"
@@ -157,10 +162,9 @@ _EMAILS = Family(
     (
         Rule(
             "email",
-            re.compile(
-                _start(r"\w.+-") + r"[\w.+-]{1,64}@(?:[^\W_][\w-]{0,62}\.){1,8}"
-                r"(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{2,24}"
-            ),
+            _start(r"\w.+-") + r"[\w.+-]{1,64}@(?:[^\W_][\w-]{0,62}\.){1,8}"
+            r"(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{2,24}",
+            flags=re.UNICODE,
         ),
     ),
     (_sign("@", "@"),),
