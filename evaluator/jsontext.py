@@ -63,7 +63,8 @@ def storable_json(value: Any, source: str | None = None) -> str:
         text = source or dumps(value)
     except RecursionError:
         raise ValueError(f"nested deeper than {MAX_DEPTH} levels") from None
-    if len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH:
+    middle = text[MAX_DEPTH:-MAX_DEPTH]  # A level that is too deep can only open here.
+    if ("{" in middle or "[" in middle) and text.count("{") + text.count("[") > MAX_DEPTH:
         _check_depth(value)
     return text
 
