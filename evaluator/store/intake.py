@@ -2,6 +2,8 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
@@ -57,6 +59,7 @@ class _Batch:
     traces: dict[str, list[Span]] = field(default_factory=dict)
     raw_ids: dict[str, str] = field(default_factory=dict)  # For the ids that were redacted.
     count: int = 0
+    is_full: bool = False
 
 
 def ingest(
@@ -74,23 +77,44 @@ def ingest(
     """
     intake = Intake()
     redactor = _redactor_for(db)
-    for batch in _batches(items, redactor):
-        with db.write() as tx:
-            refresh.take_turn(tx, org)
-            erased = Tombstones(tx, org)
-            if restore:
-                erased.lift([*batch.sessions, *batch.raw_ids.values()], batch.traces)
-            intake.passed_over += _follow_raw_ids(tx, org, batch, erased)
-            intake.passed_over += erased.screen_sessions(batch.sessions)
-            intake.passed_over += erased.screen_traces(batch.traces)
-            if batch.sessions:
-                _store(tx, org, batch.sessions, report, intake, redactor.seal)
-            loaded = traces.add(tx, org, batch.traces, intake.traces) if batch.traces else {}
-            intake.added += rebuilding.step(tx, org, tx.now, loaded)
-            intake.passed_over += erased.screen_traces(batch.traces)  # The step may bar more.
-        intake.read += batch.count
-        progress(intake)
+    committed: Future[None] | None = None
+    with ThreadPoolExecutor(1) as committer:
+        for batch in _batches(items, redactor):
+            if committed:
+                committed.result()
+            with ExitStack() as transaction:
+                tx = transaction.enter_context(db.write())
+                _write(tx, org, batch, report, intake, redactor.seal, restore)
+                if batch.is_full:  # The next batch is read while this one goes to disk.
+                    committed = committer.submit(transaction.pop_all().close)
+            progress(intake)
+    if committed:
+        committed.result()
     return intake
+
+
+def _write(
+    tx: Transaction,
+    org: str,
+    batch: _Batch,
+    report: Report,
+    intake: Intake,
+    seal: Seal,
+    restore: bool,
+) -> None:
+    refresh.take_turn(tx, org)
+    erased = Tombstones(tx, org)
+    if restore:
+        erased.lift([*batch.sessions, *batch.raw_ids.values()], batch.traces)
+    intake.passed_over += _follow_raw_ids(tx, org, batch, erased)
+    intake.passed_over += erased.screen_sessions(batch.sessions)
+    intake.passed_over += erased.screen_traces(batch.traces)
+    if batch.sessions:
+        _store(tx, org, batch.sessions, report, intake, seal)
+    loaded = traces.add(tx, org, batch.traces, intake.traces) if batch.traces else {}
+    intake.added += rebuilding.step(tx, org, tx.now, loaded)
+    intake.passed_over += erased.screen_traces(batch.traces)  # The step may bar more.
+    intake.read += batch.count
 
 
 def _redactor_for(db: Database) -> Redactor:
@@ -118,6 +142,7 @@ def _batches(items: Iterable[Item], redactor: Redactor) -> Iterator[_Batch]:
                 batch.count, size = batch.count + len(item.events), size + item.size
             is_full = batch.count >= _BATCH_EVENTS or size >= _BATCH_BYTES
             if is_full or len(sessions) + len(spans) == LIST_SIZE:
+                batch.is_full = True
                 break
         if not (sessions or spans):
             return

@@ -1,8 +1,11 @@
+import itertools
 import json
 import random
+from contextlib import contextmanager
 
 import pytest
 
+from evaluator.db import DatabaseError
 from evaluator.ingest import gather, read_paths
 from evaluator.store import intake
 from evaluator.store.intake import ingest
@@ -76,3 +79,21 @@ def test_awkward_values_are_stored_and_exported_with_their_batch(db):
     assert put(db, [odd, *ended("s\0\ud800"), *ended("other")]) == 5
     payload = json.loads(export(db, "s\0\ud800"))["events"][1]["payload"]
     assert payload["output"] == ["\0", "\ud800", None]
+
+
+@pytest.mark.parametrize("failing", [1, 2])
+def test_a_commit_that_fails_while_the_next_batch_is_read_is_raised(db, monkeypatch, failing):
+    write, numbers = db.write, itertools.count(1)
+
+    @contextmanager
+    def failing_write():
+        with write() as tx:
+            yield tx
+            if next(numbers) == failing:
+                raise DatabaseError("the disk is full")
+
+    monkeypatch.setattr(intake, "_BATCH_EVENTS", 2)
+    monkeypatch.setattr(db, "write", failing_write)
+    with pytest.raises(DatabaseError, match="the disk is full"):
+        put(db, ended("a") + ended("b"))
+    assert put(db, ended("a") + ended("b")) == 4 - 2 * (failing - 1)
