@@ -1,7 +1,7 @@
 """Take events and spans in."""
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -9,22 +9,18 @@ from weakref import WeakKeyDictionary
 
 from ..db import Database, Transaction, chunks
 from ..db.transaction import LIST_SIZE
-from ..ingest.redacting import configured_redactor, redact_items
+from ..ingest.redacting import configured_redactor
 from ..trace.call_counts import CallCounts
 from ..trace.events import Bundle, Event, Item, Report
 from ..trace.merge import Seal, merge
 from ..trace.redaction import Redactor
-from ..trace.spans import Span
 from . import changes, figures, held, payloads, rebuilding, refresh, schedule, traces
+from .batches import Batch, batches
 from .packing import cut
 from .payloads import Record
 from .redaction_key import key_in
 from .tombstones import Tombstones
 
-# One transaction's worth: enough to share the cost of an fsync, and too little to block anyone.
-_BATCH_EVENTS = 8000
-_BATCH_BYTES = 4 * 1024 * 1024
-_BATCH_SPANS = 1000
 _redactors: WeakKeyDictionary[Database, Redactor] = WeakKeyDictionary()
 
 
@@ -53,15 +49,6 @@ class Intake:
         return found
 
 
-@dataclass
-class _Batch:
-    sessions: dict[str, list[Event | Bundle]] = field(default_factory=dict)
-    traces: dict[str, list[Span]] = field(default_factory=dict)
-    raw_ids: dict[str, str] = field(default_factory=dict)  # For the ids that were redacted.
-    count: int = 0
-    is_full: bool = False
-
-
 def ingest(
     db: Database,
     org: str,
@@ -79,7 +66,7 @@ def ingest(
     redactor = _redactor_for(db)
     committed: Future[None] | None = None
     with ThreadPoolExecutor(1) as committer:
-        for batch in _batches(items, redactor):
+        for batch in batches(items, redactor):
             if committed:
                 committed.result()
             with ExitStack() as transaction:
@@ -96,7 +83,7 @@ def ingest(
 def _write(
     tx: Transaction,
     org: str,
-    batch: _Batch,
+    batch: Batch,
     report: Report,
     intake: Intake,
     seal: Seal,
@@ -125,31 +112,7 @@ def _redactor_for(db: Database) -> Redactor:
     return _redactors[db]
 
 
-def _batches(items: Iterable[Item], redactor: Redactor) -> Iterator[_Batch]:
-    rest = iter(items)
-    while True:
-        batch, size = _Batch(), 0
-        sessions, spans = batch.sessions, batch.traces
-        for item in redact_items(rest, redactor, batch.raw_ids):
-            if isinstance(item, Event):
-                sessions.setdefault(item.session_id, []).append(item)
-                batch.count, size = batch.count + 1, size + len(item.text)
-            elif isinstance(item, Span):
-                spans.setdefault(item.trace_id, []).append(item)
-                batch.count, size = batch.count + 1, size + _BATCH_BYTES // _BATCH_SPANS
-            else:
-                sessions.setdefault(item.session_id, []).append(item)
-                batch.count, size = batch.count + len(item.events), size + item.size
-            is_full = batch.count >= _BATCH_EVENTS or size >= _BATCH_BYTES
-            if is_full or len(sessions) + len(spans) == LIST_SIZE:
-                batch.is_full = True
-                break
-        if not (sessions or spans):
-            return
-        yield batch
-
-
-def _follow_raw_ids(tx: Transaction, org: str, batch: _Batch, erased: Tombstones) -> int:
+def _follow_raw_ids(tx: Transaction, org: str, batch: Batch, erased: Tombstones) -> int:
     """A session may have been stored or erased under its raw id, before a rule redacted that.
 
     Returns how many events were passed over as erased.

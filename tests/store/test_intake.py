@@ -7,7 +7,7 @@ import pytest
 
 from evaluator.db import DatabaseError
 from evaluator.ingest import gather, read_paths
-from evaluator.store import intake
+from evaluator.store import batches, intake
 from evaluator.store.intake import ingest
 
 from ..support.data import ended, line, put
@@ -92,7 +92,7 @@ def test_a_commit_that_fails_while_the_next_batch_is_read_is_raised(db, monkeypa
             if next(numbers) == failing:
                 raise DatabaseError("the disk is full")
 
-    monkeypatch.setattr(intake, "_BATCH_EVENTS", 2)
+    monkeypatch.setattr(batches, "_MOST_EVENTS", 2)
     monkeypatch.setattr(db, "write", failing_write)
     with pytest.raises(DatabaseError, match="the disk is full"):
         put(db, ended("a") + ended("b"))
