@@ -1,12 +1,10 @@
 """Write what has changed in sessions. This marks them for evaluation, and never touches a job."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..db import Row, Transaction, chunks
-from ..jsontext import dumps
 from ..times import DAY, from_micros
 from ..trace.events import Event, Header
 from ..trace.failure import error_of
@@ -14,8 +12,6 @@ from ..trace.running_summary import RunningSummary
 from ..wire import AgentEvent
 from . import recording, revisions
 from .lanes import lane_of
-from .packing import cut
-from .payloads import Record, as_record
 
 MAX_CLOCK_LEAD = DAY
 _EVENT_COLUMNS = "org, session, id, ts, type, agent_id, environment, is_error, digest, from_spans"
@@ -56,13 +52,10 @@ class Change:
     def fresh_as_sent(self) -> list[AgentEvent]:
         return [AgentEvent(it.id, from_micros(it.ts), it.type, it.payload) for it in self.fresh]
 
-    def records(self) -> list[Record]:
-        return [as_record((it.ts, it.id, it.type, cut(it.text))) for it in self.fresh]
-
 
 def begin(tx: Transaction, org: str, names: Sequence[str]) -> list[Change]:
     """Lock these sessions, and give each one's state."""
-    # In one statement and in order of id, as everything that waits for sessions must lock them.
+    # Everything locks sessions in one statement and in order of id, so that nothing deadlocks.
     rows = tx.all(
         "SELECT session_id, id, generation, last_event_at, outline FROM sessions"
         " WHERE org = :org AND session_id IN :names ORDER BY id {locked}",
@@ -71,7 +64,7 @@ def begin(tx: Transaction, org: str, names: Sequence[str]) -> list[Change]:
     )
     known = {}
     for name, key, generation, last_event_at, outline in rows:
-        summary = RunningSummary(**json.loads(outline))
+        summary = RunningSummary.from_json(outline)
         known[name] = Change(name, key, generation, last_event_at, summary, tags_of(summary))
         known[name].stored_header = summary.header(name)
     return [known.get(name) or Change(name) for name in names]
@@ -87,27 +80,16 @@ def save(tx: Transaction, org: str, changes: Sequence[Change], *, from_spans: bo
     """Write all but the payloads. This gives each session its key and each new event its id."""
     _save_sessions(tx, org, changes)
     number = _reserve_event_ids(tx, org, sum(len(change.fresh) for change in changes))
+    source = int(from_spans)
     events: list[Row] = []
     tags: list[Row] = []
     for change in changes:
-        key, source = change.key, int(from_spans)
+        key = change.key
         for it in change.fresh:
             it.id = number = number + 1
             failed = 0 if error_of(it.type, it.payload) is None else 1
-            events.append(
-                (
-                    org,
-                    key,
-                    number,
-                    it.ts,
-                    it.type,
-                    it.agent_id,
-                    it.environment,
-                    failed,
-                    it.digest,
-                    source,
-                )
-            )
+            kind, agent, env = it.type, it.agent_id, it.environment
+            events.append((org, key, number, it.ts, kind, agent, env, failed, it.digest, source))
         current = tags_of(change.summary)
         tags += [(org, key, *tag) for tag in current - change.stored_tags]
         remove_tags(tx, org, key, change.stored_tags - current)
@@ -116,7 +98,7 @@ def save(tx: Transaction, org: str, changes: Sequence[Change], *, from_spans: bo
 
 
 def drop_events(tx: Transaction, change: Change, ids: Sequence[int]) -> None:
-    """The caller then replaces the session's payloads."""
+    """The caller must then replace the session's payloads."""
     for chunk in chunks(ids):
         tx.run("DELETE FROM events WHERE session = :key AND id IN :ids", key=change.key, ids=chunk)
     change.generation += bool(ids)
@@ -140,9 +122,8 @@ def _save_sessions(tx: Transaction, org: str, changes: Sequence[Change]) -> None
         summary = change.summary
         change.header = header = summary.header(change.name)
         last_event_at = _last_believable_time(change, tx.now)
-        state = dumps({name: getattr(summary, name) for name in summary.__dataclass_fields__})
         fields: Row = (*header[1:], last_event_at, summary.count, summary.size, change.generation)
-        fields += (tx.now, tx.now, lane_of(tx.now - last_event_at, len(changes)), state)
+        fields += (tx.now, tx.now, lane_of(tx.now - last_event_at, len(changes)), summary.to_json())
         stored = change.stored_header
         if stored and stored._replace(ended_at=header.ended_at) != header:
             recording.follow(tx, change.key, header)

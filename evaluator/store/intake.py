@@ -16,8 +16,7 @@ from ..trace.merge import Seal, merge
 from ..trace.redaction import Redactor
 from . import changes, figures, held, payloads, rebuilding, refresh, schedule, traces
 from .batches import Batch, batches
-from .packing import cut
-from .payloads import Record
+from .payloads import records_of
 from .redaction_key import key_in
 from .tombstones import Tombstones
 
@@ -26,9 +25,9 @@ _redactors: WeakKeyDictionary[Database, Redactor] = WeakKeyDictionary()
 
 @dataclass
 class Intake:
-    """`read` counts events and spans, and `added` the new events. Keys may be listed twice.
+    """`read` counts events and spans, and `passed_over` those of them that were erased.
 
-    `passed_over` counts those of `read` that belong to erased sessions.
+    `added` counts the new events. `sessions` and `traces` hold keys, some of them twice.
     """
 
     read: int = 0
@@ -97,7 +96,7 @@ def _write(
     intake.passed_over += erased.screen_sessions(batch.sessions)
     intake.passed_over += erased.screen_traces(batch.traces)
     if batch.sessions:
-        _store(tx, org, batch.sessions, report, intake, seal)
+        _store_events(tx, org, batch.sessions, report, intake, seal)
     loaded = traces.add(tx, org, batch.traces, intake.traces) if batch.traces else {}
     intake.added += rebuilding.step(tx, org, tx.now, loaded)
     intake.passed_over += erased.screen_traces(batch.traces)  # The step may bar more.
@@ -125,7 +124,7 @@ def _follow_raw_ids(tx: Transaction, org: str, batch: Batch, erased: Tombstones)
     return passed_over
 
 
-def _store(
+def _store_events(
     tx: Transaction,
     org: str,
     batch: dict[str, list[Event | Bundle]],
@@ -139,15 +138,18 @@ def _store(
         change.fresh, dropped, is_changed = merge(change.summary, items, known, report, seal)
         if dropped:
             changes.drop_events(tx, change, [event.id for event in dropped])
-            kept = [Record(it.ts, it.id, it.type, cut(it.text)) for it in known[: -len(dropped)]]
+            kept = records_of(known[: -len(dropped)])
             payloads.replace(tx, change.key, change.generation, kept)
         if is_changed:
             changed.append(change)
+    # A new session is whole in memory, so only those that grew wait for their figures.
     whole = [change for change in changed if not change.key]
     grown = [(change.name, change.summary.size) for change in changed if change.key]
     changes.save(tx, org, changed, from_spans=False)
     blocks = [
-        row for it in changed for row in payloads.block_rows(it.key, it.generation, it.records())
+        row
+        for it in changed
+        for row in payloads.block_rows(it.key, it.generation, records_of(it.fresh))
     ]
     tx.insert("payloads", payloads.BLOCK_COLUMNS, blocks)
     figures.add(tx, org, ((it.key, it.header, it.fresh_as_sent()) for it in whole))

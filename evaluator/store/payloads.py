@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 from ..db import Row, Transaction, chunks
 from ..times import from_micros
+from ..trace.events import Event
 from ..trace.trimming import EventRow, Repeats
 from ..wire import AgentEvent
-from .packing import Pieces, joined, pack, unpack
+from .packing import Pieces, cut, joined, pack, unpack
 
 BLOCK_COLUMNS = "session, generation, first_id, last_id, data"
 _BLOCK_EVENTS = 1000
@@ -33,7 +34,12 @@ class Record(NamedTuple):
         return joined(self.pieces)
 
 
-as_record: Callable[[Row], Record] = partial(tuple.__new__, Record)  # Twice as fast as `_make`.
+# This is twice as fast as `Record._make`.
+_record: Callable[[Row], Record] = partial(tuple.__new__, Record)
+
+
+def records_of(events: Iterable[Event]) -> list[Record]:
+    return [_record((it.ts, it.id, it.type, cut(it.text))) for it in events]
 
 
 def block_rows(session: int, generation: int, records: Sequence[Record]) -> list[Row]:
@@ -49,7 +55,7 @@ def load(tx: Transaction, generations: Mapping[int, int]) -> dict[int, list[Reco
     sql = "SELECT session, first_id, generation, data FROM payloads WHERE session IN :keys"
     for session, _, generation, data in sorted(tx.all(sql, keys=list(found))):
         if generation == generations[session]:
-            found[session] += map(as_record, unpack(data))
+            found[session] += map(_record, unpack(data))
     return found
 
 
@@ -65,7 +71,7 @@ def pick(tx: Transaction, session: int, ids: Collection[int]) -> Iterator[Record
         if bisect_left(in_order, first) < bisect_right(in_order, last):
             sql = f"SELECT data {source} AND first_id = :first"
             for (data,) in tx.all(sql, session=session, first=first):
-                records = map(as_record, unpack(data))
+                records = map(_record, unpack(data))
                 yield from (record for record in records if record.id in wanted)
 
 
@@ -95,7 +101,7 @@ def replace(tx: Transaction, session: int, generation: int, records: Sequence[Re
 
 
 def as_events(records: Iterable[Record]) -> list[AgentEvent]:
-    """In the session's order, and without repeated history, which can be most of its size."""
+    """Sort the records, and leave out repeated history, which can be most of their size."""
     trim = Repeats().trim
     return [
         AgentEvent(number, from_micros(ts), kind, trim(kind, json.loads(text)))
@@ -104,7 +110,6 @@ def as_events(records: Iterable[Record]) -> list[AgentEvent]:
 
 
 def as_rows(records: Iterable[Record]) -> Iterator[EventRow]:
-    """In the session's order."""
     return ((ts, number, kind, joined(pieces)) for ts, number, kind, pieces in sorted(records))
 
 

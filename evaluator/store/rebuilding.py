@@ -81,7 +81,9 @@ def _rebuild(
             labels.move(tx, keys[old], keys[new])
     remove_sessions(tx, org, emptied)
     for change, records in kept:
-        payloads.replace(tx, change.key, change.generation, records + change.records())
+        payloads.replace(
+            tx, change.key, change.generation, records + payloads.records_of(change.fresh)
+        )
     revisions.mark(tx, ((org, it.summary.header(it.name).started_at) for it, _ in kept))
     figures.remove(tx, list(stored))
     figures.add(

@@ -1,7 +1,5 @@
 """Take sessions' rows out of every table. There are no foreign keys, and SQLite reuses ids."""
 
-import json
-
 from ..db import Transaction
 from ..trace.running_summary import RunningSummary
 from . import alerts, changes, revisions
@@ -41,7 +39,7 @@ def remove_sessions(tx: Transaction, org: str, keys: list[int]) -> None:
     sql = "SELECT id, session_id, started_at, outline FROM sessions WHERE id IN :keys"
     names, starts = [], []
     for key, name, started_at, outline in tx.all(sql, keys=keys):
-        changes.remove_tags(tx, org, key, changes.tags_of(RunningSummary(**json.loads(outline))))
+        changes.remove_tags(tx, org, key, changes.tags_of(RunningSummary.from_json(outline)))
         names.append(name)
         starts.append(started_at)
     alerts.forget_sessions(tx, org, names)

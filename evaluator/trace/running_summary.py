@@ -1,9 +1,11 @@
 """A running summary of one session, the same in whatever order its events arrive."""
 
+import json
 from dataclasses import dataclass, field
 from operator import attrgetter, itemgetter
 from typing import Any
 
+from ..jsontext import dumps
 from .events import Event, Header
 from .lifecycle import LIFECYCLE_TYPES, follow, step_of
 
@@ -22,6 +24,13 @@ class RunningSummary:
     steps: list[Any] = field(default_factory=list)  # [ts, agent, lifecycle step]
     agents: dict[str, int] = field(default_factory=dict)
     environments: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, text: str) -> "RunningSummary":
+        return cls(**json.loads(text))
+
+    def to_json(self) -> str:
+        return dumps({name: getattr(self, name) for name in self.__dataclass_fields__})
 
     def restart(self, events: list[Event]) -> None:
         """Forget everything, and take in these events, sorted by time."""
