@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Literal
 from unicodedata import normalize
 
-# Controls, line separators, direction overrides and lone surrogates.
+# These are controls, line separators, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

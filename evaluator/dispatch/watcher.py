@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 from ..db import Database, DatabaseError, chunks
 from ..ingest.files import files_under
@@ -21,7 +22,12 @@ log = logging.getLogger(__name__)
 
 _POLL_SECS = 0.5
 _RETRY_SECS = 30
-_MOST_ALIKE = 8  # How many files that start with the same line a new one is compared with.
+_MOST_ALIKE = 8  # A new file is compared with so many that start with the same line.
+
+
+class _Unfinished(NamedTuple):
+    warn_at: float
+    line: int
 
 
 class Watcher:
@@ -34,7 +40,7 @@ class Watcher:
         self._org = org
         self._paths = [os.path.abspath(path) for path in paths]
         self._retry_at: dict[str, float] = {}
-        self._unfinished: dict[str, tuple[float, int]] = {}  # When to say so, and the line.
+        self._unfinished: dict[str, _Unfinished] = {}
         with db.read() as tx:
             mine = tuple(storable(os.path.join(path, "")) for path in self._paths)
             marks = watched.bookmarks(tx, org).items()
@@ -56,6 +62,7 @@ class Watcher:
             stopped.wait(pause)
 
     def _scan(self) -> dict[str, str]:
+        """Give each file a stamp of its size and time."""
         present = {}
         for root in self._paths:
             for path in files_under(root, self._report) if os.path.isdir(root) else [root]:
@@ -82,8 +89,8 @@ class Watcher:
             self._finish(tails)
         if gone:
             self._remember({}, gone)
-        for path, (due, line) in list(self._unfinished.items()):
-            if due <= time.monotonic():
+        for path, (warn_at, line) in list(self._unfinished.items()):
+            if warn_at <= time.monotonic():
                 log.warning("%s:%s: the line is unfinished; waiting for the rest", path, line)
                 del self._unfinished[path]
 
@@ -115,7 +122,9 @@ class Watcher:
         for it in tails:
             self._unfinished.pop(it.path, None)
             if it.unfinished_line:
-                self._unfinished[it.path] = time.monotonic() + _RETRY_SECS, it.unfinished_line
+                self._unfinished[it.path] = _Unfinished(
+                    time.monotonic() + _RETRY_SECS, it.unfinished_line
+                )
         read = {storable(it.path): it.bookmark for it in tails if not self._is_resting(it.path)}
         self._remember(read, set())
 
@@ -129,7 +138,7 @@ class Watcher:
     def _report(self, problem: Problem) -> None:
         if not self._is_resting(problem.place):
             log.warning("%s", problem)
-            if os.path.exists(problem.place):  # Not one line but the whole file: it may mend.
+            if os.path.exists(problem.place):  # The whole file is at fault, and it may mend.
                 self._retry_at[problem.place] = time.monotonic() + _RETRY_SECS
 
     def _is_resting(self, path: str) -> bool:

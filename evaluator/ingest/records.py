@@ -24,7 +24,7 @@ _UNKNOWN = (
     "OTLP (resourceSpans) or a transcript (a list of messages that have a role)"
 )
 _MAX_HELD_PROBLEMS = 1000
-# A list of records, or an object that goes on in an indented line.
+# A document is a list of records, or an object that goes on in an indented line.
 is_document = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*[\[{]|\{(?:\r?\n|.*[\[{,] ?\r?\n[ \t]))"
 ).match
@@ -111,7 +111,7 @@ class _Reader:
                     self.knows_form = True
                     yield self._numbered(read_event(record, source))
                 else:
-                    yield from self._read(record, source, str(records.place))
+                    yield from self._read_other(record, source, str(records.place))
             except ValueError as error:
                 self.refuse(records.place, str(error))
         yield from self._logs.bundles(name, self._report)
@@ -119,8 +119,8 @@ class _Reader:
     def refuse(self, line: int | str, cause: str) -> None:
         self._report(Problem(f"{self._prefix}{line}", cause))
 
-    def _read(self, record: Any, source: str | None, line: str) -> Iterator[Item]:
-        """Any record but a whole event line."""
+    def _read_other(self, record: Any, source: str | None, line: str) -> Iterator[Item]:
+        """Read any record but a whole event line."""
         knew_form, self.knows_form = self.knows_form, True
         place = self._prefix + line
         is_otlp = isinstance(record, dict) and record.keys() & {"resourceSpans", "resource_spans"}

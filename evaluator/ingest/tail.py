@@ -32,12 +32,12 @@ class Bookmark(NamedTuple):
     """A file that is read whole has only a `stamp`, which changes when the file does."""
 
     stamp: str = ""
-    head: str = ""  # A digest of the first line.
-    end: int = 0  # How many bytes have been read.
-    tail: str = ""  # A digest of the last of them.
-    offset: int = 0  # Where to go on. It stays before a conversation, which is only read whole.
-    line: int = 1  # The line that `offset` is in.
-    chat: str = ""  # The session of the messages that name none.
+    head: str = ""  # This is a digest of the first line.
+    end: int = 0  # So many bytes have been read.
+    tail: str = ""  # This is a digest of the last of them.
+    offset: int = 0  # Reading goes on here. It stays before a conversation, which is read whole.
+    line: int = 1  # `offset` is in this line.
+    chat: str = ""  # Messages that name no session belong to this one.
 
     def is_in(self, file: IO[bytes]) -> bool:
         return self.end > 0 and (self.head, self.tail) == (_head(file), _tail(file, self.end))

@@ -1,4 +1,4 @@
-"""Stored events."""
+"""List stored events, with or without their payloads."""
 
 import json
 from collections.abc import Callable, Collection, Iterator
@@ -68,7 +68,7 @@ def find(
 def written(
     tx: Transaction, page: Page[Listed], write: Callable[[Json, str], str], most: int
 ) -> Page[str]:
-    """`write(row, payload text)` for each event. Past `most` characters, the page ends early."""
+    """Call `write(row, payload text)` for each event. The page ends after `most` characters."""
     texts = [""] * len(page.rows)
     size, first = 0, len(texts)
     for at, payload in payloads_of(tx, page.rows):
@@ -93,7 +93,7 @@ def payloads_of(tx: Transaction, listed: list[Listed]) -> Iterator[tuple[int, st
 
 
 def summary_row(event: Json) -> Json:
-    """The Event summary for an Event row."""
+    """Replace an event's payload with the few fields that summarize it."""
     row = dict(event)
     kind, payload = row["event_type"], row.pop("payload")
     return {

@@ -44,7 +44,7 @@ def remove(tx: Transaction, keys: list[int]) -> None:
 
 
 def tally(tx: Transaction, keys: Sequence[int]) -> CallCounts:
-    """Over these distinct sessions."""
+    """Count the calls of these sessions, each of which must be given once."""
     found = CallCounts(sessions=len(keys))
     sql = "SELECT kind, outcome, COUNT(*) FROM calls WHERE session IN :keys GROUP BY 1, 2"
     for chunk in chunks(keys):

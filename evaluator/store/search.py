@@ -23,7 +23,7 @@ _LABELS = ENVELOPE | {
     *("status", "outcome", "stop_reason", "finish_reason", "signature", "tools", "metadata"),
 }
 _ID_ENDINGS = ("_id", "Id")
-# What JSON may spell in another way, and where packing may cut.
+# The words are split at what JSON may spell in another way, and where packing may cut.
 _UNSURE = re.compile(rf'\\u[0-9a-f]{{0,4}}|["\\/\x00-\x1f]|{CUT}')
 _BACKSLASHES = re.compile(r"\\\\+")
 _OTHER_ESCAPE = re.compile(r"\\(?!u[0-9a-fA-F][0-9a-fA-F][0-9a-fA-F][0-9a-fA-F])")
@@ -37,6 +37,7 @@ class Words:
         self._parts = [part for part in _UNSURE.split(folded(words, "NFD")) if part]
 
     def may_be_in(self, json_text: str) -> bool:
+        """A quick look that needs no parse. If this is false, the words are not there."""
         text = folded(_unescaped(json_text), "NFD")
         return all(part in text for part in self._parts)
 
@@ -58,6 +59,7 @@ def matching(tx: Transaction, keys: Sequence[int], words: str) -> set[int]:
     """The keys of the sessions that hold `words`."""
     wanted, found = Words(words), set()
     for key, data in payloads.blocks(tx, keys):
+        # The words may begin or end inside the mark at which a piece was cut.
         if (
             key not in found
             and wanted.may_be_in(joined(["", *pieces_in(data), ""]))
@@ -90,7 +92,7 @@ def _texts(said: Any, is_data: bool) -> Iterator[str]:
 
 
 def _unescaped(text: str) -> str:
-    """With characters in place of their \\u escapes, however deep in strings the JSON is held."""
+    """Put characters in place of their \\u escapes, however deep in strings the JSON is held."""
     if "\\u" not in text:
         return text
     return read_escapes(_OTHER_ESCAPE.sub(r"\\\\", _BACKSLASHES.sub(r"\\", text)))

@@ -71,7 +71,7 @@ def merge(
 
 
 def digest_of(event: Event) -> int:
-    """64 bits that stand for the event's content. They cost a parse, so most events have none."""
+    """A digest stands for the event's content. It costs a parse, so most events get none."""
     if event.digest is None:
         event.digest = _digest_of_text(event)
     return event.digest
@@ -96,19 +96,21 @@ def _digest_of_text(event: Event) -> int:
 
 
 def _unseen(events: list[Event], held: list[Event], seal: Seal) -> list[Event]:
-    events = without_exact_copies(events, held) if held else events
+    """Only events that share their time with another are parsed for a digest."""
+    if held:
+        events = without_exact_copies(events, held)
+        arriving = {event.ts for event in events}
+        held = [it for it in held if it.ts in arriving]
     times = [event.ts for event in events + held]
-    if not events or len(set(times)) == len(times):
+    if len(set(times)) == len(times):
         return events
-    arriving = set(times[: len(events)])
-    shared = {ts for ts, count in Counter(times).items() if count > 1}
-    held = [it for it in held if it.ts in arriving]
+    at_time = Counter(times)
     seen = {(it.ts, digest_of(it)) for it in held}
     # An export of a redacted session comes back with its placeholders.
     seen |= {(it.ts, _digest_of_text(it)) for it in held if PLACEHOLDER.search(it.text)}
     fresh = []
     for event in events:
-        if event.ts in shared:
+        if at_time[event.ts] > 1:
             if (identity := (event.ts, digest_of(event))) in seen:
                 continue
             if held and any((event.ts, digest) in seen for digest in digests_of(event, seal)):
