@@ -8,7 +8,7 @@ from . import selection
 from .conditions import SESSIONS, standing, within
 from .filters import Filter, ScoreRange
 from .paging import Order, Page, read_page
-from .where import Where
+from .where import Reach, Where
 
 # This is the order of the index by value, so that a million equal scores need no sorting.
 _ORDER = ("c.value", "c.latest", "c.completed_at", "c.started_at", "c.evaluation")
@@ -34,7 +34,7 @@ def _plan(tx: Transaction, wanted: Filter, key: str) -> tuple[Where, str]:
     """Sort the matches if they are few. Otherwise read the scores in order, and test each."""
     ranges = [it for it in wanted.scores if it.key == key] or [ScoreRange(key, None, None)]
     others = replace(wanted, text="", scores=[it for it in wanted.scores if it.key != key])
-    where = selection.matching(tx, SESSIONS, others, thorough=True)
+    where = selection.matching(tx, SESSIONS, others, Reach.ALL)
     # Two common filters may share few sessions, and it takes a long scan to find those once.
     few = where.few(tx, f"SELECT s.id FROM sessions s WHERE {where}")
     if few is not None:

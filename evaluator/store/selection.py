@@ -8,7 +8,7 @@ from . import search
 from .conditions import CONDITIONS, EVALUATIONS, EVENTS, SESSIONS
 from .filters import Filter, FilterError
 from .paging import Order, Page, Sieve, read_page
-from .where import Where
+from .where import Reach, Where
 
 _MOST_COUNTED, _MOST_LOOKED_UP = 10_000, 1000
 _NAMES = {SESSIONS: "sessions", EVALUATIONS: "evaluations", EVENTS: "events"}
@@ -19,10 +19,10 @@ def can_apply(table: str, *attributes: str) -> bool:
     return all(table in CONDITIONS["keys" if it == "text" else it] for it in attributes)
 
 
-def matching(tx: Transaction, table: str, wanted: Filter, *, thorough: bool = False) -> Where:
-    """The filter as conditions on a table. A query that reads every match is `thorough`."""
+def matching(tx: Transaction, table: str, wanted: Filter, reach: Reach = Reach.PAGE) -> Where:
+    """Turn the filter into conditions on one of the tables in `conditions`."""
     _require(table, wanted)
-    wanted, where = searched(tx, table, wanted), Where(table, wanted.org, thorough=thorough)
+    wanted, where = searched(tx, table, wanted), Where(table, wanted.org, reach)
     for apply in dict.fromkeys(CONDITIONS[attribute][table] for attribute in wanted.given()):
         apply(tx, where, wanted)
     return where
@@ -34,7 +34,7 @@ def matching_keys(tx: Transaction, wanted: Filter) -> list[int]:
 
 
 def searched(tx: Transaction, table: str, wanted: Filter) -> Filter:
-    """The same filter with its text looked up, for a report that makes several queries."""
+    """Look the filter's text up once, so that a report of several queries need not search again."""
     return replace(wanted, text="", keys=_keys(tx, table, wanted)) if wanted.text else wanted
 
 
@@ -61,8 +61,8 @@ def sieve_for(tx: Transaction, wanted: Filter) -> Sieve | None:
 
 
 def count_sessions(tx: Transaction, wanted: Filter) -> tuple[int, bool]:
-    """How many match, up to a bound that keeps it quick, and whether there are more."""
-    where = matching(tx, SESSIONS, wanted, thorough=True)
+    """Count the matches up to a bound that keeps it quick, and say whether there are more."""
+    where = matching(tx, SESSIONS, wanted, Reach.COUNT)
     most = _MOST_LOOKED_UP if where.has_lookups else _MOST_COUNTED
     sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM sessions s WHERE {where} LIMIT {most + 1}) found"
     ((count,),) = tx.all(sql, **where.parameters)

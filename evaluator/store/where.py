@@ -2,24 +2,31 @@
 
 from collections.abc import Iterable, Sequence
 from copy import copy
+from enum import Enum
 from typing import Any
 
 from ..db import Transaction
 
 # Under this many matches, it is faster to fetch them than to test each row in order of time.
 _FEW = 1000
-# A count or a sort cannot stop at the first page, so fetching pays for this many times more.
-_THOROUGH = 10
+
+
+class Reach(Enum):
+    """How far a query reads. The further, the more matches it pays to fetch by their ids."""
+
+    PAGE = "it stops at a full page"
+    COUNT = "it stops at a bound on a count"
+    ALL = "it reads every match"
 
 
 class Where:
-    """Conditions, with users' values kept out of the SQL."""
+    """Conditions on the table with the alias `table`. Users' values stay out of the SQL."""
 
-    def __init__(self, table: str, org: str, *, thorough: bool = False) -> None:
+    def __init__(self, table: str, org: str, reach: Reach = Reach.PAGE) -> None:
         self.table = table
         self.has_lookups = False  # Whether each match costs a lookup in another table.
-        self._is_thorough = thorough
-        self._few = _FEW * (_THOROUGH if thorough else 1)
+        self._reach = reach
+        self._few = _FEW if reach is Reach.PAGE else 10 * _FEW
         self.session = "id" if table == "s" else "session"
         self.parameters: dict[str, Any] = {"org": org}
         self._conditions = [f"{table}.org = :org"]
@@ -57,16 +64,16 @@ class Where:
 
     def among(self, tx: Transaction, column: str, members: str, test: str) -> "Where":
         """Keep rows whose `column` is in the query `members`; `test` asks that of one row."""
-        if self.are_many(tx, members):
+        if self._are_many(tx, members):
             return self.add(test)
         return self.start_from(column, (it for (it,) in tx.all(members, **self.parameters)))
 
     def exists(self, query: str) -> str:
-        """A test of each row. A query that reads every match lets PostgreSQL make it a join."""
+        """Test each row by a subquery. Where every match is read, PostgreSQL may join instead."""
         self.has_lookups = True
-        return f"EXISTS ({query})" if self._is_thorough else any_row(query)
+        return f"EXISTS ({query})" if self._reach is Reach.ALL else any_row(query)
 
-    def are_many(self, tx: Transaction, members: str) -> bool:
+    def _are_many(self, tx: Transaction, members: str) -> bool:
         sql = f"SELECT 1 FROM ({members} LIMIT 1 OFFSET {self._few}) more"
         return bool(tx.all(sql, **self.parameters))
 
@@ -83,7 +90,7 @@ class Where:
         return self.add(f"{self.table}.{column} IN ({listed})")
 
     def ends(self, tx: Transaction, table: str, column: str) -> list[Any]:
-        """An indexed column's least and greatest value; nothing if no row matches."""
+        """Find an indexed column's least and greatest value. With no match, the list is empty."""
         value = f"{self.table}.{column}"
         sql = f"SELECT {value} FROM {table} {self.table} WHERE {self} ORDER BY {value}"
         found = (tx.all(f"{sql} {way} LIMIT 1", **self.parameters) for way in ("ASC", "DESC"))

@@ -9,6 +9,7 @@ from ...trace.error_groups import label
 from ..conditions import ERROR_LABEL, SESSIONS
 from ..filters import Filter
 from ..selection import matching
+from ..where import Reach
 from .buckets import Buckets
 from .sums import Group, Reading, Sums
 
@@ -45,7 +46,7 @@ def groups(
 
 def _read(tx: Transaction, wanted: Filter) -> Reading:
     """A filter on errors also picks the groups, since it cannot ask for two of them at once."""
-    where = matching(tx, SESSIONS, wanted, thorough=True)
+    where = matching(tx, SESSIONS, wanted, Reach.ALL)
     if wanted.errors:
         where.add(f"{ERROR_LABEL} IN ?", list(wanted.errors))
     # A filter cannot tell a tool from a model of the same name, so they share a group here too.
@@ -55,7 +56,7 @@ def _read(tx: Transaction, wanted: Filter) -> Reading:
         f" WHERE {where} AND x.error IS NOT NULL GROUP BY 2, 3, 5, 6",
         **where.parameters,
     )
-    return {"errors": [Group(at, agent, place, rest) for at, agent, place, *rest in rows]}
+    return {"errors": [Group(at, agent, env, rest) for at, agent, env, *rest in rows]}
 
 
 def of_sessions(tx: Transaction, keys: Sequence[int]) -> dict[int, set[str]]:

@@ -11,7 +11,7 @@ from ...times import HOUR
 from ..conditions import EVALUATIONS
 from ..filters import Filter
 from ..selection import matching
-from ..where import Where
+from ..where import Reach, Where
 from .buckets import Buckets
 from .sums import Group, Reading, rows_by
 from .totals import scaled_sum
@@ -66,11 +66,11 @@ def reports_of(keys: Sequence[str]) -> list[str]:
     return ["results", *(f"score {key}" for key in keys)]
 
 
-def latest_results(tx: Transaction, wanted: Filter, *, thorough: bool = False) -> Where:
+def latest_results(tx: Transaction, wanted: Filter, reach: Reach = Reach.PAGE) -> Where:
     """Select them along the index by start, unless the filter has a smaller one."""
     rest = replace(wanted, latest=False, started_from=None, started_until=None)
     only_failures = wanted.incomplete or (wanted.statuses and "done" not in wanted.statuses)
-    where = matching(tx, EVALUATIONS, rest, thorough=thorough)
+    where = matching(tx, EVALUATIONS, rest, reach)
     where.add("e.latest + 0 = 1" if only_failures else "e.latest = 1")
     return where.window("started_at", wanted.started_from, wanted.started_until)
 
@@ -79,7 +79,7 @@ def read_groups(
     tx: Transaction, buckets: Buckets, split: SeriesBy, keys: Sequence[str], wanted: Filter
 ) -> Reading:
     """Read each result once, with a column for each key, since a row costs more than a column."""
-    where = latest_results(tx, wanted, thorough=True)
+    where = latest_results(tx, wanted, Reach.ALL)
     meta, joins = split.sql(where)
     for n, key in enumerate(map(where.bind, keys)):
         joins += f" LEFT JOIN scores c{n} ON c{n}.evaluation = e.id AND c{n}.key = {key}"

@@ -13,7 +13,7 @@ from ...trace.model_calls import TOKEN_KINDS
 from ..conditions import SESSIONS
 from ..filters import Filter
 from ..selection import matching
-from ..where import Where
+from ..where import Reach, Where
 from .buckets import Buckets
 from .sums import Group, Reading, Sums, rows_by
 
@@ -95,12 +95,12 @@ class Usage:
         return self._sums[dimension, kind]
 
     def busiest(self, dimension: str, kind: str) -> list[Any]:
-        """The values of that field, by falling count."""
+        """The values of a field of `Cell`, the commonest first."""
         sums = self.by(dimension, kind)
         return sorted(sums, key=lambda value: (-sums[value].count, value))
 
     def of(self, kind: str, dimension: str = "kind", value: Any = None) -> UsageTotals:
-        """One of those sums, or the whole kind's."""
+        """The totals for one value of a field of `Cell`, or with no value, for the whole kind."""
         return self.by(dimension, kind).get(kind if value is None else value) or UsageTotals()
 
 
@@ -125,15 +125,19 @@ def usage(
 
 
 def _read(tx: Transaction, buckets: Buckets, wanted: Filter) -> Reading:
-    where = matching(tx, SESSIONS, wanted, thorough=True)
+    where = matching(tx, SESSIONS, wanted, Reach.ALL)
     return {
         "sessions": list(_read_sessions(tx, buckets, where)),
         "calls": list(_read_calls(tx, buckets, where)),
     }
 
 
+def _place(buckets: Buckets) -> tuple[str, ...]:
+    return buckets.number("s.started_at"), "s.agent_id", "s.environment"
+
+
 def _read_sessions(tx: Transaction, buckets: Buckets, where: Where) -> Iterator[Group]:
-    shared = (buckets.number("s.started_at"), "s.agent_id", "s.environment")
+    shared = _place(buckets)
     sql = f"SELECT {', '.join(shared)}, s.ended_at - s.started_at FROM sessions s WHERE {where}"
     for labels, rows in rows_by(len(shared), tx.all(sql, **where.parameters)).items():
         bucket, agent_id, environment = labels
@@ -143,15 +147,7 @@ def _read_sessions(tx: Transaction, buckets: Buckets, where: Where) -> Iterator[
 
 def _read_calls(tx: Transaction, buckets: Buckets, where: Where) -> Iterator[Group]:
     """Calls are grouped by whether they failed, and by whether a price list could price them."""
-    shared = (
-        buckets.number("s.started_at"),
-        "s.agent_id",
-        "s.environment",
-        "k.kind",
-        "k.name",
-        _FAILED,
-        _PRICEABLE,
-    )
+    shared = (*_place(buckets), "k.kind", "k.name", _FAILED, _PRICEABLE)
     own = ("k.duration_ms", "k.cost_usd", *(f"k.{it}" for it in TOKEN_KINDS))
     sql = f"SELECT {', '.join(shared + own)} FROM {_CALLS} WHERE {where}"
     for labels, rows in rows_by(len(shared), tx.all(sql, **where.parameters)).items():
