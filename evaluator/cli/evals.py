@@ -1,7 +1,9 @@
 """`evals`: list results, or add them up."""
 
+from ..db import Database
 from ..invocation import command_line
 from ..store.evaluations import list_evaluations, score_keys
+from ..store.filters import Filter
 from ..store.reports.aggregate import aggregate
 from . import command, listings, tables, terminal
 from .command import Arguments, Parser
@@ -34,17 +36,7 @@ def evals(arguments: Arguments) -> None:
         for key in {bounds.key for bounds in wanted.scores} - set(known):
             terminal.warn(command.no_such_key(key, known))
     if arguments.aggregate:
-        with db.read() as tx:
-            totals = aggregate(tx, wanted)
-        if arguments.json:
-            terminal.print_json(totals)
-        elif arguments.csv:
-            head = ["key", "count", "avg", "min", "max", "p50", "total", "failed"]
-            stats = ({**stat, "total": totals["total"]} for stat in totals["score_stats"])
-            tables.print_csv(head, ([stat[name] for name in head] for stat in stats))
-        else:
-            noun = "result" if arguments.history else "session"
-            tables.print_statistics(totals["status_counts"], totals["score_stats"], noun)
+        _print_aggregate(arguments, db, wanted)
         return
     rows = Rows.asked(arguments, db, list_evaluations, wanted)
     if arguments.json:
@@ -64,3 +56,17 @@ def evals(arguments: Arguments) -> None:
             f"then `{command_line('dispatch --drain --app MODULE:ATTR', arguments.org)}`."
         )
     rows.mention_rest()
+
+
+def _print_aggregate(arguments: Arguments, db: Database, wanted: Filter) -> None:
+    with db.read() as tx:
+        totals = aggregate(tx, wanted)
+    if arguments.json:
+        terminal.print_json(totals)
+    elif arguments.csv:
+        head = ["key", "count", "avg", "min", "max", "p50", "total", "failed"]
+        stats = ({**stat, "total": totals["total"]} for stat in totals["score_stats"])
+        tables.print_csv(head, ([stat[name] for name in head] for stat in stats))
+    else:
+        noun = "result" if arguments.history else "session"
+        tables.print_statistics(totals["status_counts"], totals["score_stats"], noun)

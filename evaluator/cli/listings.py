@@ -77,7 +77,7 @@ class Rows:
         self._db, self._query, self._wanted = db, query, wanted
         self._left = limit
         self.cursor = cursor
-        self._page = self._fetch()  # Now, so that a failure comes before any output.
+        self._page = self._fetch()  # This makes a failure come before any output.
 
     @classmethod
     def asked(cls, arguments: Arguments, db: Database, query: Query, wanted: Filter) -> "Rows":

@@ -86,19 +86,8 @@ def _print_session(session: Json) -> None:
     ]
     terminal.table(["event", "time (UTC)", "agent", "type", ""], trace, right=[0])
     for index, result in enumerate(session["evaluations"]):
-        version = f", version {result['evaluator_version']}" if result["evaluator_version"] else ""
-        title = ("Earlier result: " if index else "Latest result: ", BOLD)
         terminal.say()
-        terminal.say(
-            title, status_cell(result["status"]), f" at {clock(result['completed_at'])}{version}"
-        )
-        if result["error"] or result["summary"]:
-            terminal.say("  ", result["error"] or result["summary"])
-        for key, value in (result["scores"] or {}).items():
-            reason = (result["reasoning"] or {}).get(key, "")
-            terminal.say(f"  {key} ", (format_score(value), BOLD), (f"  {reason}".rstrip(), DIM))
-        for key, cause in (result["errors"] or {}).items():
-            terminal.say(f"  {key} ", ("failed", RED), (f"  {cause}", DIM))
+        _print_result("Earlier result: " if index else "Latest result: ", result)
     if session["attempts"]:
         rows = [
             [
@@ -114,3 +103,19 @@ def _print_session(session: Json) -> None:
     if session["waiting"]:
         terminal.say()
         terminal.say((session["waiting"], YELLOW))
+
+
+def _print_result(title: str, result: Json) -> None:
+    version = f", version {result['evaluator_version']}" if result["evaluator_version"] else ""
+    terminal.say(
+        (title, BOLD),
+        status_cell(result["status"]),
+        f" at {clock(result['completed_at'])}{version}",
+    )
+    if result["error"] or result["summary"]:
+        terminal.say("  ", result["error"] or result["summary"])
+    for key, value in (result["scores"] or {}).items():
+        reason = (result["reasoning"] or {}).get(key, "")
+        terminal.say(f"  {key} ", (format_score(value), BOLD), (f"  {reason}".rstrip(), DIM))
+    for key, cause in (result["errors"] or {}).items():
+        terminal.say(f"  {key} ", ("failed", RED), (f"  {cause}", DIM))

@@ -1,6 +1,6 @@
 """Each attribute of a filter as SQL, for each table that can apply it.
 
-A table goes by its alias. What is missing here, `selection` refuses.
+A table goes by its alias. `selection` refuses a filter that has no entry for its table.
 """
 
 import re
@@ -24,7 +24,7 @@ _LATEST = "SELECT 1 FROM evaluations l WHERE l.session = s.id AND l.latest + 0 =
 ERROR_LABEL = "(COALESCE(NULLIF(x.name, ''), '(unnamed)') || ': ' || x.error)"
 
 
-def of_sessions(tx: Transaction, where: Where, table: str, test: str) -> None:
+def _of_sessions(tx: Transaction, where: Where, table: str, test: str) -> None:
     """Keep what belongs to the sessions that have a row in `table` that passes `test`."""
     members = f"SELECT x.session FROM {table} x WHERE x.org = :org AND {test}"
     one = where.exists(f"{members} AND x.session = {where.table}.{where.session}")
@@ -47,7 +47,7 @@ def _session_column(column: str, attribute: str) -> Condition:
 def _tagged(kind: str, attribute: str) -> Condition:
     def apply(tx: Transaction, where: Where, wanted: Filter) -> None:
         names = where.bind(list(getattr(wanted, attribute)))
-        of_sessions(tx, where, "tags", f"x.kind = '{kind}' AND x.name IN {names}")
+        _of_sessions(tx, where, "tags", f"x.kind = '{kind}' AND x.name IN {names}")
 
     return apply
 
@@ -79,13 +79,13 @@ def _found(tx: Transaction, where: Where, wanted: Filter) -> None:
 def _metadata(tx: Transaction, where: Where, wanted: Filter) -> None:
     for name, values in wanted.metadata.items():
         test = f"x.name = {where.bind(name)} AND x.value IN {where.bind(list(values))}"
-        of_sessions(tx, where, "metadata", test)
+        _of_sessions(tx, where, "metadata", test)
 
 
 def _labels(tx: Transaction, where: Where, wanted: Filter) -> None:
     for name, tests in wanted.labels.items():
         either = " OR ".join(f"({_label_test(where, name, it)})" for it in tests)
-        of_sessions(tx, where, "labels", f"({either})")
+        _of_sessions(tx, where, "labels", f"({either})")
 
 
 def _label_test(where: Where, name: str, test: LabelTest) -> str:
@@ -111,7 +111,7 @@ def _started(tx: Transaction, where: Where, wanted: Filter) -> None:
 
 
 def _session_started(tx: Transaction, where: Where, wanted: Filter) -> None:
-    """For tables that are read in the order of another time."""
+    """These tables are read in the order of another time, so few sessions are fetched first."""
     span = wanted.started_from, wanted.started_until
     members = (
         f"SELECT x.id FROM sessions x WHERE x.org = :org AND {where.between('x.started_at', *span)}"
@@ -201,12 +201,13 @@ def _on(tables: tuple[str, ...], condition: Condition) -> dict[str, Condition]:
 
 
 def _header(column: str, attribute: str) -> dict[str, Condition]:
+    """Ask about the session's root. Results and scores hold a copy of the column."""
     copies = _on((SESSIONS, *_RESULTS), _column(column, attribute))
     return {**copies, EVENTS: _session_column(column, attribute)}
 
 
 def _own(column: str, attribute: str) -> dict[str, Condition]:
-    """A session matches if any of its events does."""
+    """Ask about the listed row itself. A session matches if any of its events does."""
     rows = _on((*_RESULTS, EVENTS), _column(column, attribute))
     return {**rows, SESSIONS: _tagged(column, attribute)}
 

@@ -1,8 +1,10 @@
-"""Stored results, one by one."""
+"""Listing and counting stored results."""
 
 import json
+from collections.abc import Sequence
+from typing import Any
 
-from ..db import Row, Transaction
+from ..db import Transaction
 from . import selection
 from .conditions import EVALUATIONS
 from .distinct import distinct
@@ -18,7 +20,7 @@ COLUMNS = (
 FAILURES = "evaluations e JOIN failures f ON f.evaluation = e.id"
 
 
-def evaluation_row(row: Row) -> Json:
+def evaluation_row(row: Sequence[Any]) -> Json:
     status, scores, reasoning, summary, error, version, attempts, duration, errors, *identity = row
     scores, reasoning, errors = (text and json.loads(text) for text in (scores, reasoning, errors))
     result = Result(status, scores, reasoning, summary, error, version, attempts, duration, errors)
@@ -35,9 +37,8 @@ def list_evaluations(
 
 def count_evaluations(tx: Transaction, wanted: Filter) -> int:
     where = selection.matching(tx, EVALUATIONS, wanted)
-    return int(
-        tx.all(f"SELECT COUNT(*) FROM evaluations e WHERE {where}", **where.parameters)[0][0]
-    )
+    ((count,),) = tx.all(f"SELECT COUNT(*) FROM evaluations e WHERE {where}", **where.parameters)
+    return int(count)
 
 
 def history(tx: Transaction, session: int) -> list[Json]:

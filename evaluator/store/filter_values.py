@@ -39,7 +39,7 @@ def require_value(name: str, values: Iterable[str]) -> None:
 
 
 def parse_names(values: Sequence[str], name: str) -> list[str]:
-    """Comma lists. A value also stands for itself, since a name may hold a comma."""
+    """Split comma lists. A value also stands for itself, since a name may hold a comma."""
     names = [it for value in values for it in (value, *map(str.strip, value.split(",")))]
     return parse_whole_names([*filter(None, names)], name)
 
@@ -59,7 +59,7 @@ def parse_choices(values: Sequence[str], name: str, allowed: Sequence[str]) -> l
 
 
 def parse_scores(values: Sequence[str], name: str) -> list[ScoreRange]:
-    """Comma lists of KEY:MIN..MAX, where either bound may be left out."""
+    """Read comma lists of KEY:MIN..MAX, where either bound may be left out."""
     ranges = []
     for value in values:
         # A comma ends a range only after its bounds, so a key may hold one.
@@ -87,9 +87,8 @@ def score_range(text: str) -> ScoreRange:
 
 
 def parse_metadata(values: Sequence[str], name: str) -> dict[str, list[str]]:
-    """NAME=VALUE pairs, as the stored values to accept under each name."""
-    if len(values) > MAX_PAIRS:
-        raise FilterError(f"{name} can be given at most {MAX_PAIRS} times")
+    """Read NAME=VALUE pairs into the stored values to accept under each name."""
+    _require_few(values, name)
     accepted: dict[str, list[str]] = {}
     for pair in values:
         key, equals, value = pair.partition("=")
@@ -101,9 +100,8 @@ def parse_metadata(values: Sequence[str], name: str) -> dict[str, list[str]]:
 
 
 def parse_labels(values: Sequence[str], name: str) -> dict[str, list[LabelTest]]:
-    """NAME or NAME=VALUE, as the tests of which one must hold under each name."""
-    if len(values) > MAX_PAIRS:
-        raise FilterError(f"{name} can be given at most {MAX_PAIRS} times")
+    """Read NAME or NAME=VALUE into tests. One of each name's tests must hold."""
+    _require_few(values, name)
     accepted: dict[str, list[LabelTest]] = {}
     for text in values:
         key, equals, value = map(str.strip, text.partition("="))
@@ -140,12 +138,12 @@ def parse_switch(values: Sequence[str], name: str) -> bool:
 
 
 def parse_start(values: Sequence[str], name: str) -> int:
-    """A time, or a date, which stands for its first instant in UTC."""
+    """Read a time or a date. A date stands for its first instant in UTC."""
     return _moment(_one(values, name), name, "T00:00:00")
 
 
 def parse_end(values: Sequence[str], name: str) -> int:
-    """The instant after a time, or after the whole of a date."""
+    """Return the instant after a time, or after the whole of a date."""
     return _moment(_one(values, name), name, "T23:59:59.999999") + 1
 
 
@@ -166,6 +164,11 @@ def _moment(text: str, name: str, time_of_day: str) -> int:
         return to_micros(parse_time(text))
     except ValueError as error:
         raise FilterError(f"{name}: {error}") from None
+
+
+def _require_few(values: Sequence[str], name: str) -> None:
+    if len(values) > MAX_PAIRS:
+        raise FilterError(f"{name} can be given at most {MAX_PAIRS} times")
 
 
 def _one(values: Sequence[str], name: str) -> str:

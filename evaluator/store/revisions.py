@@ -1,7 +1,7 @@
 """Which past days have changed, so that the sums kept for them are no longer believed.
 
-A day is that on which sessions started. Its revision is how many changes it has had since it
-ended. Writers only add rows, so none waits for another, and today's sessions cost them nothing.
+A session belongs to the day on which it started. A day's revision is how many changes it has had
+since it ended. Writers only add rows, so none waits for another, and today's sessions add none.
 """
 
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ def mark(tx: Transaction, starts: Iterable[tuple[str, int]]) -> None:
 
 
 def forget(tx: Transaction, org: str, starts: list[int]) -> None:
-    """The same for sessions that are being removed, of which no sum may keep a trace."""
+    """Note that sessions are being removed, and delete the sums that hold a trace of them."""
     take_turn(tx, org)
     mark(tx, ((org, at) for at in starts))
     days = list({at // DAY for at in starts})

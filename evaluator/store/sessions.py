@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..db import Row, Transaction
 from ..text import shorten, storable
@@ -46,7 +46,7 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def of(cls, row: Row) -> "Snapshot":
-        """From a key and `SNAPSHOT_COLUMNS`."""
+        """Read a row that holds a key and then `SNAPSHOT_COLUMNS`."""
         key, org, *header, event_count, size, generation = row
         return cls(key, org, Header(*header), event_count, size, generation)
 
@@ -62,12 +62,12 @@ def find(tx: Transaction, org: str, session_id: str, *, lock: bool = False) -> S
 
 
 def export(tx: Transaction, sessions: Sequence[Snapshot]) -> dict[int, bytes]:
-    """Each session's whole request, by its key."""
+    """Build each session's whole request, by its key."""
     return {it.key: request_bytes(it.header, as_rows(its)) for it, its in _pinned(tx, sessions)}
 
 
 def requests_to_send(tx: Transaction, sessions: Sequence[Snapshot]) -> dict[int, bytes]:
-    """By key. A session that is over the limit even when compressed is left out."""
+    """Build each session's request, by its key. One too large even when compressed is left out."""
     loadable = [
         it
         for it in sessions
@@ -88,7 +88,7 @@ def _pinned(tx: Transaction, sessions: Sequence[Snapshot]) -> list[tuple[Snapsho
 def list_sessions(
     tx: Transaction, wanted: Filter, limit: int, cursor: str | None = None, time: str = "started_at"
 ) -> Page[Json]:
-    """Newest first by `time`, each with its latest result."""
+    """List sessions newest first by `time`, each with its latest result."""
     select = f"{_LISTED} FROM sessions s"
     return _with_results(tx, selection.page(tx, SESSIONS, wanted, select, time, limit, cursor))
 
@@ -106,7 +106,7 @@ def last_done(tx: Transaction, keys: list[int]) -> dict[int, int]:
 
 
 def goals(tx: Transaction, org: str, session_ids: list[str]) -> dict[str, str]:
-    """The start of what each was asked. It comes from events, so it needs their permission."""
+    """Return the start of what each session was asked. Showing it needs `events:read`."""
     sql = (
         "SELECT s.session_id, g.goal FROM sessions s JOIN goals g ON g.session = s.id"
         " WHERE s.org = :org AND s.session_id IN :names"
@@ -118,17 +118,18 @@ def _with_results(tx: Transaction, page: Page[Row]) -> Page[Json]:
     def results(test: str, keys: list[int]) -> dict[int, Json]:
         sql = f"SELECT e.session, {evaluations.COLUMNS} FROM evaluations e WHERE {test}"
         found = tx.all(sql, keys=keys) if keys else []
-        return {row[0]: evaluations.evaluation_row(row[1:]) for row in found}
+        return {key: evaluations.evaluation_row(row) for key, *row in found}
 
-    latest = results("e.session IN :keys AND e.latest + 0 = 1", [row[0] for row in page.rows])
+    listed = {key: row for key, *row in page.rows}
+    latest = results("e.session IN :keys AND e.latest + 0 = 1", list(listed))
     failed = [key for key, result in latest.items() if result["status"] != "done"]
     older = results("e.id IN :keys", list(last_done(tx, failed).values()))
-    rows = [_session_row(row, latest.get(row[0]), older.get(row[0])) for row in page.rows]
+    rows = [_session_row(row, latest.get(key), older.get(key)) for key, row in listed.items()]
     return Page(rows, page.next_cursor)
 
 
-def _session_row(row: Row, result: Json | None, older: Json | None) -> Json:
-    _, session_id, agent_id, environment, event_count, started_at, last_event_at, outline = row
+def _session_row(row: Sequence[Any], result: Json | None, older: Json | None) -> Json:
+    session_id, agent_id, environment, event_count, started_at, last_event_at, outline = row
     agents = sorted(json.loads(outline)["agents"].items(), key=lambda pair: -pair[1])
     return {
         "session_id": session_id,

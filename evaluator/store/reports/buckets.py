@@ -21,7 +21,7 @@ class Buckets:
 
     @classmethod
     def over(cls, first: int, last: int) -> "Buckets":
-        """As many as suit a chart."""
+        """Choose the shortest steps of which a chart can show all."""
         weeks = ((last - first) // (WEEK * _MOST) + 1) * WEEK
         size = next((size for size in _SIZES if last - first < size * _MOST), weeks)
         return cls.of_size(size, first, last)
@@ -42,7 +42,7 @@ class Buckets:
         return max(first, EARLIEST), min(first + self.size - 1, LATEST)
 
     def bounds(self, bucket: int, wanted: Filter | None = None) -> tuple[str, str]:
-        """The same as text, cut to the times at which `wanted` lets a session start."""
+        """A step's span as text, cut to the times at which `wanted` lets a session start."""
         first, last = self.span(bucket)
         if wanted and wanted.started_from is not None:
             first = max(first, wanted.started_from)

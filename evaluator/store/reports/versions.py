@@ -50,7 +50,7 @@ def version_changes(tx: Transaction, org: str, stretches: list[Stretch]) -> list
 
 
 def _scored_at(tx: Transaction, org: str, stretch: Stretch) -> int:
-    """When its last session was scored. Adding 0 keeps the index by time from being chosen."""
+    """Find when its last session was scored. Adding 0 keeps the index by time from being chosen."""
     ((scored,),) = tx.all(
         "SELECT MIN(completed_at + 0) FROM evaluations WHERE org = :org AND latest = 1"
         " AND agent_id = :agent AND environment = :environment"

@@ -138,7 +138,7 @@ ALTER TABLE evaluations ADD COLUMN errors TEXT;
 DROP INDEX evaluations_by_time;
 CREATE INDEX evaluations_by_time ON evaluations
     (org, completed_at, id, latest, status, agent_id, environment, started_at, session);
--- Charts read a range of start times from this index alone. Nothing reads `hour` any longer.
+-- Charts read a range of start times from this index alone. No query uses `hour`.
 DROP INDEX evaluations_by_hour;
 DROP INDEX scores_by_hour;
 CREATE INDEX evaluations_by_start ON evaluations
