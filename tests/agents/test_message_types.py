@@ -7,7 +7,7 @@ import pytest
 
 from evaluator.trace.messages import read_content, usage_of
 
-from ..ingest.test_files import one
+from ..support.reading import one
 
 pytestmark = pytest.mark.agents
 ARGS = {"shelf": 4}

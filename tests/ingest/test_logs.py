@@ -2,7 +2,7 @@ import json
 
 from evaluator.scoring import Session
 
-from .test_files import HELLO, read
+from ..support.reading import HELLO, read
 from .test_transcripts import payloads
 
 

@@ -4,19 +4,11 @@ import random
 
 import pytest
 
-from evaluator.ingest import event_lines, read_paths
-from evaluator.ingest.records import read_body
+from evaluator.ingest import read_paths
 
 from ..support.data import as_request, ndjson
-from .test_files import CLEAN, HELLO, LINES, read
+from ..support.reading import CLEAN, HELLO, LINES, body, read
 from .test_transcripts import CASES
-
-RETRY = {"timestamp": "2026-05-01T12:00:00Z", "session_id": "s", "agent_id": "a", "type": "error"}
-
-
-def body(data):
-    problems = []
-    return list(read_body(data, problems.append)), [str(it) for it in problems]
 
 
 @pytest.mark.parametrize(
@@ -66,26 +58,6 @@ def test_each_line_of_a_body_stands_alone():
     assert [problem[:7] for problem in problems] == ["line 1:", "line 2:", "line 3:"]
 
 
-@pytest.mark.parametrize("field", ["session_id", "agent_id", "environment", "type"])
-@pytest.mark.parametrize("value", [True, 1.0, [1], {"a": 1}])
-def test_a_name_of_the_wrong_type_is_refused_even_after_an_equal_number(field, value):
-    items, problems = body(ndjson([{**RETRY, field: 1}, {**RETRY, field: value}]))
-    assert (len(items), problems) == (1, [f"line 2: {field}: expected a non-empty string"])
-
-
-def test_identical_lines_are_numbered_unless_they_have_an_id_or_a_fine_time():
-    fine = {**RETRY, "timestamp": "2026-05-01T12:00:00.5Z"}
-    lines = [RETRY, {**RETRY, "tool_call_id": "c"}, {**RETRY, "request_id": "r"}, fine] * 3
-    assert [it.copy for it in body(ndjson(lines))[0]] == [0, 0, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0]
-
-
-def test_only_the_latest_lines_are_remembered(monkeypatch):
-    monkeypatch.setattr(event_lines, "_LINES_REMEMBERED", 4)
-    others = [{**RETRY, "n": n} for n in range(20)]
-    lines = [RETRY, *others[:4], RETRY, *others[4:], RETRY]
-    assert [it.copy for it in body(ndjson(lines))[0] if "n" not in it.payload] == [0, 1, 0]
-
-
 def field(number, content):
     return bytes([number << 3 | 2, len(content)]) + content
 
@@ -116,3 +88,35 @@ def test_otlp_files_in_a_folder(tmp_path):
     names = [span.name for span in read_paths([tmp_path], problems.append)]
     assert names == ["binary", "binary", "text"]
     assert [problem.place[-4:] for problem in problems] == ["4.pb"]
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ("Exported events", "not a JSON object"),
+        ('{"a": "cut', "cut short"),
+        ('{"a": ', "not valid JSON"),
+        ("{'a': 1}", "not valid JSON"),
+        ("[1, 2]", "not an event"),
+        ('{"a": 1}', "not an event"),
+        (json.dumps({**LINES[0], "timestamp": "01/02/2026"}), "timestamp: expected an RFC 3339"),
+        (json.dumps({**LINES[0], "session_id": ["x"]}), "session_id: expected"),
+        (json.dumps({**LINES[0], "agent_id": "x" * 257}), "agent_id: over the limit"),
+        ('{"type": "error", "session_id": "s"}', "agent_id: missing"),
+        (json.dumps(LINES[0])[:-1] + ', "x": ' + "[" * 300 + "]" * 300 + "}", "nested deeper"),
+        ("[" * 100_000, "nested deeper"),
+        ('{"a": 1' + "0" * 5000 + "}", "digits"),
+        ('{"schema_version": "1", "events": []}', "session_id: missing"),
+        (json.dumps({"a": HELLO, "b": HELLO}), "'a' and 'b' are each a list of messages"),
+        (json.dumps({"log": [*HELLO, 7]}), "log[2]: a value that is not a message"),
+        (json.dumps([{"role": "Asistant"}]), "messages[0]: the role 'Asistant' is not understood"),
+        (json.dumps(HELLO)[:-9], "cut short"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_bad_line_is_named_and_costs_only_itself(bad, cause):
+    first, rest = CLEAN.split("\n", 1)
+    for text, number in ((f"{bad}\n{CLEAN}", 1), (f"{first}\n{bad}\n{rest}", 2), (CLEAN + bad, 13)):
+        sessions, (problem,) = read(text)
+        assert problem.startswith(f"f:{number}: ") and (cause in problem or number == 13)
+        assert sessions == read(CLEAN)[0]

@@ -6,8 +6,9 @@ import pytest
 from evaluator.ingest import read_paths, read_sessions
 from evaluator.scoring import Session
 
+from ..support.data import ndjson
 from ..support.processes import SHARED
-from .test_files import HELLO, call, one, read
+from ..support.reading import HELLO, call, one, read
 
 CASES = Path(__file__).parents[1] / "data" / "cases"
 HISTORIES = """langgraph.convert_to_openai_messages langgraph.dumpd langgraph.messages_to_dict
@@ -169,3 +170,66 @@ def test_deep_nesting_is_refused_at_any_depth():
         deep = "[" * depth + "]" * depth
         _, (problem,) = read(f'[{{"role": "tool", "is_error": true, "content": {deep}}}]')
         assert "nested deeper" in problem
+
+
+def test_an_openai_transcript():
+    messages = [
+        {"role": "system", "content": "rules"},
+        {"role": "user", "content": "book it"},
+        call("1", "find", '{"q": 1}'),
+        {"role": "tool", "tool_call_id": "1", "content": "Error: none"},
+        call("1", "book", "{broken"),
+        {"role": "tool", "tool_call_id": "1", "content": "Traceback (most recent call last):\n"},
+        call("2", "book"),
+        {"role": "tool", "tool_call_id": "2", "content": "No Error: fine"},
+        {"role": "assistant", "content": "booked"},
+    ]
+    view = one({"id": 5, "traj": messages, "reward": 1, "metadata": {"a": 1}})
+    assert (view.session_id, view.metadata) == ("5", {"reward": 1, "metadata": {"a": 1}})
+    assert [(it.name, it.input, it.ok) for it in view.tool_calls] == [
+        ("find", {"q": 1}, False),
+        ("book", "{broken", False),
+        ("book", {}, True),
+    ]
+    assert [it.text for it in view.conversation] == ["rules", "book it", "booked"]
+    assert (view.duration_secs, view.outcome, view.ended) == (None, None, True)
+
+
+def test_an_anthropic_transcript():
+    uses = [{"type": "tool_use", "id": it, "name": "t", "input": {"n": it}} for it in "12"]
+    results = [
+        {"type": "tool_result", "tool_use_id": "2", "content": "denied", "is_error": True},
+        {"type": "tool_result", "tool_use_id": "1", "content": [{"type": "text", "text": "ok"}]},
+    ]
+    messages = [
+        HELLO[0],
+        {"role": "assistant", "content": uses, "usage": {"input_tokens": 3, "output_tokens": 4}},
+        {"role": "user", "content": [*results, {"type": "text", "text": "and?"}]},
+    ]
+    view = one({"system": "rules", "messages": messages})
+    assert [(it.output, it.error) for it in view.tool_calls] == [("ok", None), (None, "denied")]
+    assert [it.text for it in view.conversation] == ["rules", "hi", "and?"]
+    assert view.tokens == 7
+
+
+def test_a_derived_id_follows_the_content():
+    assert one(HELLO).session_id == one({"log": HELLO}).session_id
+    assert read(ndjson(HELLO).decode())[0][0].session_id == one(HELLO).session_id
+    assert len(read(json.dumps([{"m": HELLO, "trial": 0}, {"m": HELLO, "trial": 1}]))[0]) == 2
+    assert len(read(json.dumps([HELLO, HELLO[:1]]))[0]) == 2
+
+
+def test_a_transcript_grows_in_step_with_its_messages():
+    assert len(json.dumps(one(HELLO * 400).request.to_dict())) < 400 * 800
+
+
+def test_a_transcripts_own_times_are_used():
+    timed = [{**it, "timestamp": f"2026-01-01T00:00:0{n * 5}Z"} for n, it in enumerate(HELLO)]
+    assert one(timed).duration_secs == 5
+
+
+def test_a_shared_id_continues_a_transcript_but_never_mixes_two():
+    records = [{"id": "x", "m": it} for it in (HELLO, HELLO * 2, HELLO[::-1])]
+    (request,), (problem,) = read(ndjson(records).decode())
+    assert len(Session(request).conversation) == 4 and Session(request).duration_secs is None
+    assert problem.startswith("f:3: the id 'x' already belongs to a different session")
