@@ -2,12 +2,13 @@
 
 import itertools
 import sys
+from functools import partial
 
 from evaluator.web.client import HttpClient
 
 from ..support.data import ndjson, tau_bench_as_events
 from ..support.processes import EVALUATOR, last_release, run, serving
-from .harness import Row, medians, peak_mib, rate, seconds, write_sessions
+from .harness import Row, medians, peak_mib, rate, seconds, span, write_sessions
 
 EVENTS = 400_000
 
@@ -29,6 +30,9 @@ def measure(folder):
     bodies = [b"".join(lines[at : at + 16_000]) for at in range(0, EVENTS, 16_000)]
     files = (folder / f"{number}.db" for number in itertools.count())
 
+    def by_command(**options):
+        return seconds(lambda: run(*EVALUATOR, "ingest", large, "--db", next(files), **options))
+
     def by_http():
         with serving("--db", next(files), env={"EVALUATOR_ADMIN_KEY": "key"}) as server:
             client = HttpClient(server.url, "key", timeout=60)
@@ -44,20 +48,10 @@ def measure(folder):
     command, bare, http, before = (
         EVENTS / took
         for took in medians(
-            lambda: seconds(lambda: run(*EVALUATOR, "ingest", large, "--db", next(files))),
+            by_command,
             lambda: seconds(lambda: run(*bare_loop, next(files))),
             by_http,
-            lambda: seconds(
-                lambda: run(
-                    *EVALUATOR,
-                    "ingest",
-                    large,
-                    "--db",
-                    next(files),
-                    cwd=release,
-                    env={"PYTHONPATH": ""},
-                )
-            ),
+            lambda: by_command(cwd=release, env={"PYTHONPATH": ""}),
         )
     )
     yield Row("Ingest, events", rate(command), f"bare loop {rate(bare)}", command / bare)
@@ -65,6 +59,9 @@ def measure(folder):
     yield Row(
         "Ingest over HTTP, events", rate(http), f"command {rate(command)}", http / command, 0.8
     )
+    load = partial(run, *EVALUATOR, "ingest", large, "--db", next(files))
+    first, second = seconds(load), seconds(load)
+    yield Row("Ingest again", span(second), f"first {span(first)}", second / first, at_most=1)
     more, less = (
         peak_mib(*EVALUATOR, "ingest", path, "--db", next(files)) for path in (large, small)
     )
