@@ -85,7 +85,7 @@ def tool_calls_of(events: Sequence[AgentEvent], root: str) -> tuple[list[ToolCal
     if calls := log.calls:
         strays = log.finish()
         if log.waiting.calls or (log.responses and unlogged_calls(log.responses, root, calls)):
-            _complete(calls, _calls_in_messages(events, root))
+            _complete(calls, _calls_in_messages(events, root), root)
     else:
         calls = _calls_in_messages(events, root)
         log.expect(call for call in calls if call.result is None)
@@ -105,17 +105,17 @@ def unlogged_calls(
 
 
 def _unlogged(said: list[ToolCall], calls: list[ToolCall]) -> list[ToolCall]:
-    # An id may be the framework's and not the model's, so a tool's name also marks a logged call.
-    ids, names = {call.id for call in calls} - {None}, {call.name for call in calls}
-    return [
-        call
-        for call in said
-        # A request's history may be that of an earlier session.
-        if call.use.event_type == "model_response" and call.id not in ids and call.name not in names
-    ]
+    # A request's history may be that of an earlier session.
+    return [call for call in _absent_from(calls, said) if call.use.event_type == "model_response"]
 
 
-def _complete(calls: list[ToolCall], said: list[ToolCall]) -> None:
+def _absent_from(known: list[ToolCall], calls: list[ToolCall]) -> list[ToolCall]:
+    # An id may be the framework's and not the model's, so a tool's name also marks a known call.
+    ids, names = {call.id for call in known} - {None}, {call.name for call in known}
+    return [call for call in calls if call.id not in ids and call.name not in names]
+
+
+def _complete(calls: list[ToolCall], said: list[ToolCall], root: str) -> None:
     """Add to the logged calls the results, and the answered calls, that only messages hold."""
     twins: dict[tuple[str | None, str], deque[ToolCall]] = {}
     for call in calls:
@@ -124,7 +124,13 @@ def _complete(calls: list[ToolCall], said: list[ToolCall]) -> None:
         if (logged := twins.get((call.id, call.name))) and not (twin := logged.popleft()).result:
             twin.result, twin.output = call.result, call.output
             twin.error, twin.interrupted = call.error, call.interrupted
-    calls += [call for call in _unlogged(said, calls) if call.result]
+    # A logged call that no message shows may be one of these, under another id and name.
+    unsure = {agent_of(call.use, root) for call in _absent_from(said, calls)}
+    calls += [
+        call
+        for call in _unlogged(said, calls)
+        if call.result is call.use or (call.result and agent_of(call.use, root) not in unsure)
+    ]
     calls.sort(key=lambda call: call.use.ts)
 
 

@@ -94,6 +94,11 @@ def test_the_calls_of_a_tool_that_is_never_logged_come_from_the_messages():
     assert [(it.name, it.ok) for it in view.tool_calls] == [("delegate", True), ("drop", False)]
 
 
+def test_a_call_that_is_logged_under_another_id_and_name_counts_once():
+    view = session(ask("go"), answer([USE]), tool("shop.drop", error="locked"), resent())
+    assert [it.name for it in view.tool_calls] == ["shop.drop"]
+
+
 def test_an_earlier_sessions_history_adds_no_call_to_the_logged_ones():
     assert [it.name for it in session(resent(), use("hung")).tool_calls] == ["hung"]
 
