@@ -73,7 +73,7 @@ def budget(
 
 
 def _spent(session: Session, unit: str) -> float | None:
-    if unit == "calls":
-        session.require_understood()
-        return len(session.evident_calls)
-    return session.tokens if unit == "tokens" else session.duration_secs
+    if unit == "seconds":
+        return session.duration_secs
+    session.require_understood()
+    return session.tokens if unit == "tokens" else len(session.evident_calls)

@@ -1,7 +1,7 @@
 import pytest
 
 from evaluator.scoring import Unscored, budget, tool_policy
-from evaluator.testing import answer, tool
+from evaluator.testing import answer, start, tool
 
 from ..support.sessions import result, session, use
 
@@ -43,6 +43,11 @@ def test_a_call_with_no_name_could_be_of_any_tool(rule, unnamed):
 )
 def test_a_forbidden_tool_was_tried_even_if_no_event_logged_its_use(sign):
     assert tool_policy(forbidden="shell")(session(tool("look"), sign)).value == 0
+
+
+def test_tokens_may_be_in_what_was_not_understood():
+    with pytest.raises(Unscored, match="not understood"):
+        budget(tokens=5)(session(answer("x", output_tokens=5), start(unread=["a trace"])))
 
 
 def test_a_budget_counts_a_call_of_which_only_the_result_was_recorded():
