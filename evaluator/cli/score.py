@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import TypeVar
 
-from ..analysis.summary import Stat, summarize
+from ..analysis.summary import Stat, summarize, with_failures
 from ..dispatch.direct import DirectRun
 from ..ingest import gather
 from ..scoring import Session
@@ -74,8 +74,7 @@ def _report(arguments: Arguments, reading: Reading, rows: list[Json]) -> int:
     elif rows:
         tables.print_results(rows)
         terminal.say()
-        shown = [{**stat._asdict(), "failed": failed[stat.key]} for stat in stats]
-        tables.print_statistics(counts, shown, "session")
+        tables.print_statistics(counts, with_failures(stats, failed), "session")
     if not rows:
         raise Failure(f"no sessions in {listing(arguments.paths)}")
     failures = list(_gate(arguments.fail_under, stats, failed, len(rows) - counts["done"]))

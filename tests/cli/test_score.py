@@ -1,10 +1,9 @@
 import os
+import re
 from pathlib import Path
 
 from ..support.data import ended, ndjson
-from ..support.processes import (
-    EXAMPLES,
-)
+from ..support.processes import EXAMPLES
 
 
 def test_score_prints_a_table_and_coverage_and_leaves_nothing_behind(cli):
@@ -24,6 +23,16 @@ def test_score_follows_pending_jobs_and_takes_any_kind_of_app(cli):
     ):
         rows = cli("score", EXAMPLES, "--app", app, "--json", "--workers", 4).json["evaluations"]
         assert [list(row["scores"]) for row in rows] == [[key]] * 129
+
+
+def test_a_scorer_that_always_fails_is_in_the_statistics(cli):
+    Path("mine.py").write_text(
+        "from evaluator.scoring import Scorecard\n"
+        "card = Scorecard(one=lambda _: 1, broken=lambda _: 1 / 0)"
+    )
+    Path("two.jsonl").write_bytes(ndjson(ended("a") + ended("b")))
+    out = cli("score", "two.jsonl", "--app", "mine:card").out
+    assert re.search(r"^broken( +-){4} +0 of 2 +2$", out, re.MULTILINE)
 
 
 def test_the_gate(cli):
