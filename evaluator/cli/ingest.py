@@ -82,8 +82,8 @@ def ingest_paths(
             lambda it: progress.show(f"{it.read:,} read"),
             restore=restore,
         )
-        tally = intake.finish_files(db, org)
-    reading.say(tally)
+        counts = intake.finish_files(db, org)
+    reading.say(counts)
     return intake, reading.problems
 
 

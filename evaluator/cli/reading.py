@@ -36,6 +36,6 @@ class Reading:
         elif self.problems == _MAX_LISTED + 1:
             terminal.warn("more bad input follows; it is counted but not listed")
 
-    def say(self, tally: CallCounts) -> None:
+    def say(self, counts: CallCounts) -> None:
         if self._forms:
-            terminal.warn(f"Read {listing(list(self._forms))}: {tally}.")
+            terminal.warn(f"Read {listing(list(self._forms))}: {counts}.")

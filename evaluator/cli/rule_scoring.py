@@ -37,21 +37,21 @@ def useful_processes(sessions: int) -> int:
 
 
 def score_all(
-    sessions: Iterable[tuple[Header, bytes]], processes: int, tally: CallCounts
+    sessions: Iterable[tuple[Header, bytes]], processes: int, counts: CallCounts
 ) -> Iterator[Json]:
     """Each session's Evaluation row, in order."""
     batches = _batches(sessions)
     for rows, counted in _spread(batches, processes) if processes > 1 else map(_score, batches):
-        tally.include(CallCounts(*counted))
+        counts.include(CallCounts(*counted))
         yield from rows
 
 
-def count(session: Session, tally: CallCounts) -> None:
-    tally.sessions += 1
+def count(session: Session, counts: CallCounts) -> None:
+    counts.sessions += 1
     for asked in session.model_calls:
-        tally.add("model", asked.error is not None)
+        counts.add("model", asked.error is not None)
     for call in session.tool_calls + session.stray_results:
-        tally.add("tool", call.error is not None)
+        counts.add("tool", call.error is not None)
 
 
 def _batches(sessions: Iterable[tuple[Header, bytes]]) -> Iterator[Batch]:
@@ -94,21 +94,21 @@ def _serve(parent: Parent) -> None:
 
 
 def _score(batch: Batch) -> Scored:
-    rows, tally = [], CallCounts()
+    rows, counts = [], CallCounts()
     for header, body in batch:
         started = now()
-        result = _result(body, tally)
+        result = _result(body, counts)
         result.duration_ms = (now() - started) // 1000
         rows.append(row_of(result, Header(*header), started))
-    return rows, astuple(tally)
+    return rows, astuple(counts)
 
 
-def _result(body: bytes, tally: CallCounts) -> Result:
+def _result(body: bytes, counts: CallCounts) -> Result:
     try:
         session = Session(EvalRequest.from_json(body))
     except WireError as error:
         return failure(str(error), RULES_VERSION)
-    count(session, tally)
+    count(session, counts)
     if len(body) > MAX_REQUEST_BYTES:
         return too_large(len(body))
     reply = _SCORECARD.score(session)

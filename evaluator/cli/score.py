@@ -86,22 +86,22 @@ def _report(arguments: Arguments, reading: Reading, rows: list[Json]) -> int:
 
 
 def _score(arguments: Arguments, reading: Reading) -> list[Json]:
-    tally = CallCounts()
+    counts = CallCounts()
     with terminal.Progress() as progress:
         progress.show("reading")
         if arguments.app:
-            rows = _by_app(arguments, reading, tally, progress)
+            rows = _by_app(arguments, reading, counts, progress)
         else:
             sessions = gather(reading, reading.report)
             processes = arguments.processes or rule_scoring.useful_processes(len(sessions))
-            scored = rule_scoring.score_all(sessions, processes, tally)
+            scored = rule_scoring.score_all(sessions, processes, counts)
             rows = list(_shown(scored, len(sessions), progress))
-    reading.say(tally)
+    reading.say(counts)
     return rows
 
 
 def _by_app(
-    arguments: Arguments, reading: Reading, tally: CallCounts, progress: terminal.Progress
+    arguments: Arguments, reading: Reading, counts: CallCounts, progress: terminal.Progress
 ) -> list[Json]:
     settings = Settings.read("max_poll_duration_secs", "request_timeout_ms")
     with app_option.start(arguments, arguments.workers, settings) as app:
@@ -111,7 +111,7 @@ def _by_app(
         app_option.wait(app)
         sessions = gather(chain(first, items), reading.report)
         at_once = arguments.workers * (arguments.processes or 1)
-        run = DirectRun(app, _counted(sessions, tally), at_once, settings)
+        run = DirectRun(app, _counted(sessions, counts), at_once, settings)
         finished = dict(_shown(run, len(sessions), progress))
     return [finished[position] for position in range(len(finished))]
 
@@ -123,11 +123,11 @@ def _shown(results: Iterable[T], total: int, progress: terminal.Progress) -> Ite
 
 
 def _counted(
-    sessions: Iterable[tuple[Header, bytes]], tally: CallCounts
+    sessions: Iterable[tuple[Header, bytes]], counts: CallCounts
 ) -> Iterator[tuple[Header, bytes]]:
     """This process would otherwise wait for the app's, so it has the time to parse them too."""
     for header, body in sessions:
-        rule_scoring.count(Session(EvalRequest.from_json(body)), tally)
+        rule_scoring.count(Session(EvalRequest.from_json(body)), counts)
         yield header, body
 
 

@@ -43,7 +43,7 @@ def remove(tx: Transaction, keys: list[int]) -> None:
         tx.run(f"DELETE FROM {table} WHERE session IN :keys", keys=keys)
 
 
-def tally(tx: Transaction, keys: Sequence[int]) -> CallCounts:
+def count_calls(tx: Transaction, keys: Sequence[int]) -> CallCounts:
     """Count the calls of these sessions, each of which must be given once."""
     found = CallCounts(sessions=len(keys))
     sql = "SELECT kind, outcome, COUNT(*) FROM calls WHERE session IN :keys GROUP BY 1, 2"

@@ -41,7 +41,7 @@ class Intake:
         self.added += refresh.catch_up(db, org)
         with db.read() as tx:
             keys = list({*self.sessions, *traces.sessions_of(tx, self.traces)})
-            found = figures.tally(tx, keys)
+            found = figures.count_calls(tx, keys)
         for chunk in chunks(keys, 20 * LIST_SIZE):
             with db.write() as tx:
                 schedule.count_quiet_from_last_event(tx, chunk)
