@@ -1,6 +1,6 @@
 """Write what has changed in sessions. This marks them for evaluation, and never touches a job."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..trace.running_summary import RunningSummary
 from ..wire import AgentEvent
 from . import recording, revisions
 from .lanes import lane_of
+from .session_keys import keys_by_id
 
 MAX_CLOCK_LEAD = DAY
 _EVENT_COLUMNS = "org, session, id, ts, type, agent_id, environment, is_error, digest, from_spans"
@@ -68,12 +69,6 @@ def begin(tx: Transaction, org: str, names: Sequence[str]) -> list[Change]:
         known[name] = Change(name, key, generation, last_event_at, summary, tags_of(summary))
         known[name].stored_header = summary.header(name)
     return [known.get(name) or Change(name) for name in names]
-
-
-def keys_of(tx: Transaction, org: str, names: Collection[str]) -> dict[str, int]:
-    """The keys of those sessions that are stored."""
-    sql = "SELECT session_id, id FROM sessions WHERE org = :org AND session_id IN :names"
-    return dict(tx.all(sql, org=org, names=list(names))) if names else {}
 
 
 def save(tx: Transaction, org: str, changes: Sequence[Change], *, from_spans: bool) -> None:
@@ -138,7 +133,7 @@ def _save_sessions(tx: Transaction, org: str, changes: Sequence[Change]) -> None
     if created:
         tx.insert("sessions", f"org, session_id, {', '.join(_SESSION_FIELDS)}", created)
         new = {change.name: change for change in changes if not change.key}
-        for name, key in keys_of(tx, org, new).items():
+        for name, key in keys_by_id(tx, org, new).items():
             new[name].key = key
 
 

@@ -18,6 +18,7 @@ from . import changes, figures, held, payloads, rebuilding, refresh, schedule, t
 from .batches import Batch, batches
 from .payloads import records_of
 from .redaction_key import key_in
+from .session_keys import keys_by_id
 from .tombstones import Tombstones
 
 _redactors: WeakKeyDictionary[Database, Redactor] = WeakKeyDictionary()
@@ -117,7 +118,7 @@ def _follow_raw_ids(tx: Transaction, org: str, batch: Batch, erased: Tombstones)
     Returns how many events were passed over as erased.
     """
     by_raw_id = {raw: batch.sessions.pop(name) for name, raw in batch.raw_ids.items()}
-    passed_over, stored = erased.screen_sessions(by_raw_id), changes.keys_of(tx, org, by_raw_id)
+    passed_over, stored = erased.screen_sessions(by_raw_id), keys_by_id(tx, org, by_raw_id)
     for name, raw in batch.raw_ids.items():
         if raw in by_raw_id:
             batch.sessions[raw if raw in stored else name] = by_raw_id[raw]

@@ -8,7 +8,7 @@ from ..db import Database, Transaction
 from ..ingest.tail import Bookmark
 from ..jsontext import dumps
 from ..text import storable
-from .changes import keys_of
+from .session_keys import keys_by_id
 from .tombstones import Tombstones
 
 
@@ -37,7 +37,8 @@ def chat_id(db: Database, org: str, path: str, content_id: str) -> str:
 def is_known(db: Database, org: str, session_id: str) -> bool:
     """Whether the session is stored or was erased."""
     with db.read() as tx:
-        return bool(keys_of(tx, org, [session_id]) or Tombstones(tx, org).of_sessions([session_id]))
+        ids = [session_id]
+        return bool(keys_by_id(tx, org, ids) or Tombstones(tx, org).of_sessions(ids))
 
 
 def _bookmark(stamp: str) -> Bookmark:
