@@ -25,11 +25,11 @@ MAX_NOTE = 2000
 
 _JOINED = "labels b JOIN sessions s ON s.id = b.session"
 _COLUMNS = (
-    "s.session_id, b.name, b.value, b.is_pass_fail, b.note, b.author, b.given_at, b.is_random"
+    "s.session_id, b.name, b.value, b.is_pass_fail, b.note, b.author, b.given_at, b.drawn_from"
 )
 _PUT = """
-INSERT INTO labels (org, session, name, author, value, is_pass_fail, note, given_at, is_random)
-VALUES (:org, :session, :name, :author, :value, :is_pass_fail, :note, :now, 0)
+INSERT INTO labels (org, session, name, author, value, is_pass_fail, note, given_at)
+VALUES (:org, :session, :name, :author, :value, :is_pass_fail, :note, :now)
 ON CONFLICT (session, name, author) DO UPDATE SET
     value = :value, is_pass_fail = :is_pass_fail, note = :note, given_at = :now
 """
@@ -102,7 +102,7 @@ def move(tx: Transaction, old_key: int, new_key: int) -> None:
     They stop being random, since that session was not drawn. Its own labels take precedence.
     """
     tx.run(
-        "UPDATE labels SET session = :new, is_random = 0, drawn_from = NULL"
+        "UPDATE labels SET session = :new, drawn_from = NULL"
         " WHERE session = :old AND NOT EXISTS (SELECT 1 FROM labels x"
         " WHERE x.session = :new AND x.name = labels.name AND x.author = labels.author)",
         old=old_key,
@@ -189,7 +189,7 @@ def _stored(text: str) -> str:
 
 
 def _as_json(row: Row) -> Json:
-    session_id, name, value, is_pass_fail, note, author, given_at, is_random = row
+    session_id, name, value, is_pass_fail, note, author, given_at, drawn_from = row
     return {
         "session_id": session_id,
         "name": name,
@@ -197,5 +197,5 @@ def _as_json(row: Row) -> Json:
         "note": note,
         "author": author,
         "given_at": format_time(given_at),
-        "is_random": bool(is_random),
+        "is_random": drawn_from is not None,
     }

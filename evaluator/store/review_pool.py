@@ -142,7 +142,7 @@ def _finishing_labels(review: Review) -> str:
     """A random sample must not omit a session because someone chose to label it."""
     if review.is_second_opinion:
         return f"{_LABELS} AND b.author = :author"
-    return f"{_LABELS} AND b.is_random = 1" if review.is_random else _LABELS
+    return f"{_LABELS} AND b.drawn_from IS NOT NULL" if review.is_random else _LABELS
 
 
 def _is_unfinished(review: Review) -> str:

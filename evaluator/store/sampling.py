@@ -103,4 +103,4 @@ def record(
             if (key, author) in labelled and not any(it.covers(drawn) for it in earlier):
                 kept = [it for it in earlier if not drawn.covers(it)]
                 changes.append({"id": number, "lines": "\n".join(map(dumps, [*kept, drawn]))})
-    tx.run_each("UPDATE labels SET is_random = 1, drawn_from = :lines WHERE id = :id", changes)
+    tx.run_each("UPDATE labels SET drawn_from = :lines WHERE id = :id", changes)

@@ -217,8 +217,7 @@ CREATE TABLE labels (
     is_pass_fail BIGINT NOT NULL,  -- If so, the value is 1 or 0.
     note TEXT,
     given_at BIGINT NOT NULL,
-    is_random BIGINT NOT NULL,  -- Whether the session was drawn at random to be labelled.
-    drawn_from TEXT,  -- What it was drawn from, or NULL for all sessions.
+    drawn_from TEXT,  -- For a random label, the populations that its session was drawn from.
     UNIQUE (session, name, author)
 );
 CREATE INDEX labels_by_name ON labels (org, name, session);
