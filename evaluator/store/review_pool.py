@@ -28,7 +28,7 @@ _NOT_CLAIMED = "NOT " + any_row(f"SELECT 1 {_CLAIMS} AND t.session = s.id")
 
 @dataclass(frozen=True)
 class Review:
-    """Everyone who gives one label under one filter has the same `id`, which is a hex digest.
+    """Everyone who gives one label under one filter has the same `id`.
 
     `reviewer` tells apart people who share an author's name.
     """

@@ -3,9 +3,8 @@
 A turn is one session put before one reviewer. It claims the session until it is answered or its
 time is up. An answer names its turn, so it can only label a session that was shown.
 
-A turn's `review` column has the review's id and then, in a random sample, the population that the
-session was drawn from. A population is kept for a while as new sessions arrive, since an estimate
-needs many labels from the same one.
+In a random sample, a turn records the population that its session was drawn from. A population is
+kept for a while as new sessions arrive, since an estimate needs many labels from the same one.
 """
 
 from typing import NamedTuple
@@ -20,8 +19,7 @@ from .sampling import Population
 CLAIM_LASTS = 15 * MINUTE
 POPULATION_LASTS = 2 * HOUR
 
-_COLUMNS = "session, name, reviewer, review, claimed_until"
-_OF_REVIEW = "t.review BETWEEN :review AND :review || 'z'"
+_COLUMNS = "session, name, reviewer, review, population, claimed_until"
 
 
 class Turn(NamedTuple):
@@ -80,11 +78,11 @@ def answer(tx: Transaction, review: Review, turn: Turn, given: str, note: str) -
 def skips(tx: Transaction, org: str, name: str) -> list[tuple[int, Population]]:
     """List the sessions that were drawn at random and skipped, with what each was drawn from."""
     sql = (
-        "SELECT t.session, t.review FROM turns t CROSS JOIN sessions s"
+        "SELECT t.session, t.population FROM turns t CROSS JOIN sessions s"
         " WHERE s.id = t.session AND s.org = :org AND t.name = :name AND t.answer = 'skip'"
     )
     rows = tx.all(sql, org=org, name=name)
-    return [(key, drawn) for key, review in rows if (drawn := _population_in(review))]
+    return [(key, drawn) for key, text in rows if (drawn := _population_in(text))]
 
 
 def _resume(tx: Transaction, review: Review) -> Turn | None:
@@ -100,9 +98,9 @@ def _resume(tx: Transaction, review: Review) -> Turn | None:
 
 def _draw(tx: Transaction, review: Review) -> tuple[Population | None, Pick]:
     """Draw from the review's last population, unless that is too old or has no session left."""
-    sql = f"SELECT t.review FROM turns t WHERE {_OF_REVIEW} ORDER BY t.id + 0 DESC LIMIT 1"
-    for (column,) in tx.all(sql, review=review.id):
-        if (last := _population_in(column)) and tx.now < last.fixed_at + POPULATION_LASTS:
+    sql = "SELECT population FROM turns WHERE review = :review ORDER BY id DESC LIMIT 1"
+    for (text,) in tx.all(sql, review=review.id):
+        if (last := _population_in(text)) and tx.now < last.fixed_at + POPULATION_LASTS:
             picked = review_pool.pick(tx, review, last)
             if picked.key is not None:
                 return last, picked
@@ -113,44 +111,41 @@ def _draw(tx: Transaction, review: Review) -> tuple[Population | None, Pick]:
 def _begin(
     tx: Transaction, review: Review, population: Population | None, picked: Pick
 ) -> Turn | None:
-    column = f"{review.id} {dumps(population)}" if population else review.id
     if population:  # Leaving these out would make the sample short of what earlier samples took.
         sampling.record(tx, population, review.name, picked.labelled)
-        _repeat_skips(tx, review, population, column, picked.skipped)
+        _repeat_skips(tx, review, population, picked.skipped)
     # The lock keeps a turn from landing on a session that is being erased.
     lock, key = "SELECT 1 FROM sessions WHERE id = :key {locked}", picked.key
     if key is None or not (tx.all(lock, key=key) and review_pool.is_free(tx, review, key)):
         return None
-    row = (key, review.name, review.reviewer, column, tx.now + CLAIM_LASTS)
-    tx.insert("turns", _COLUMNS, [row])
+    row = (key, review.name, review.reviewer, review.id, population and dumps(population))
+    tx.insert("turns", _COLUMNS, [(*row, tx.now + CLAIM_LASTS)])
     return _newest(tx, review, "t.answer IS NULL")
 
 
-def _repeat_skips(
-    tx: Transaction, review: Review, population: Population, column: str, keys: set[int]
-) -> None:
+def _repeat_skips(tx: Transaction, review: Review, population: Population, keys: set[int]) -> None:
     """The new turns have no reviewer, so that nobody goes back to them."""
     earlier = skips(tx, review.wanted.org, review.name)
     counted = {key for key, drawn in earlier if drawn.covers(population)}
     sql = (
         f"INSERT INTO turns ({_COLUMNS}, answer)"
-        " SELECT id, :name, '', :review, 0, 'skip' FROM sessions WHERE id = :key {locked}"
+        " SELECT id, :name, '', :review, :drawn, 0, 'skip' FROM sessions WHERE id = :key {locked}"
     )
     for key in sorted(keys - counted):
-        tx.run(sql, key=key, name=review.name, review=column)
+        tx.run(sql, key=key, name=review.name, review=review.id, drawn=dumps(population))
 
 
 def _newest(
     tx: Transaction, review: Review, test: str, by: str = "t.id", **values: int
 ) -> Turn | None:
     sql = (
-        "SELECT t.id, t.session, s.session_id, t.answer, t.review FROM turns t"
-        f" JOIN sessions s ON s.id = t.session WHERE {_OF_REVIEW} AND t.reviewer = :reviewer"
-        f" AND {test} ORDER BY {by} + 0 DESC, t.id DESC LIMIT 1"
+        "SELECT t.id, t.session, s.session_id, t.answer, t.population FROM turns t"
+        " JOIN sessions s ON s.id = t.session WHERE t.review = :review AND t.reviewer = :reviewer"
+        f" AND {test} ORDER BY {by} DESC, t.id DESC LIMIT 1"
     )
     rows = tx.all(sql, review=review.id, reviewer=review.reviewer, **values)
-    return next((Turn._make((*row, _population_in(column))) for *row, column in rows), None)
+    return next((Turn._make((*row, _population_in(text))) for *row, text in rows), None)
 
 
-def _population_in(column: str) -> Population | None:
-    return next(iter(sampling.read(column.partition(" ")[2])), None)
+def _population_in(text: str | None) -> Population | None:
+    return next(iter(sampling.read(text)), None)

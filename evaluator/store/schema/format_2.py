@@ -227,9 +227,10 @@ CREATE INDEX labels_by_time ON labels (org, given_at, id);
 CREATE TABLE turns (
     id {never_reused},
     session BIGINT NOT NULL,
-    name TEXT NOT NULL,  -- The label's.
+    name TEXT NOT NULL,  -- This is the name of the label.
     reviewer TEXT NOT NULL,
     review TEXT NOT NULL,
+    population TEXT,  -- In a random sample, the sessions that this one was drawn from.
     claimed_until BIGINT NOT NULL,
     answer TEXT,  -- "pass", "fail" or "skip".
     answered_at BIGINT
