@@ -28,7 +28,7 @@ _SESSION_FIELDS = (
     "changed_at",
     "quiet_since",
     "lane",
-    "outline",
+    "summary",
 )
 _UPDATE_SESSION = (
     f"UPDATE sessions SET {', '.join(f'{name} = :{name}' for name in _SESSION_FIELDS)}"
@@ -58,14 +58,14 @@ def begin(tx: Transaction, org: str, names: Sequence[str]) -> list[Change]:
     """Lock these sessions, and give each one's state."""
     # Everything locks sessions in one statement and in order of id, so that nothing deadlocks.
     rows = tx.all(
-        "SELECT session_id, id, generation, last_event_at, outline FROM sessions"
+        "SELECT session_id, id, generation, last_event_at, summary FROM sessions"
         " WHERE org = :org AND session_id IN :names ORDER BY id {locked}",
         org=org,
         names=list(names),
     )
     known = {}
-    for name, key, generation, last_event_at, outline in rows:
-        summary = RunningSummary.from_json(outline)
+    for name, key, generation, last_event_at, stored in rows:
+        summary = RunningSummary.from_json(stored)
         known[name] = Change(name, key, generation, last_event_at, summary, tags_of(summary))
         known[name].stored_header = summary.header(name)
     return [known.get(name) or Change(name) for name in names]

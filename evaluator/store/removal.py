@@ -36,10 +36,10 @@ def remove_sessions(tx: Transaction, org: str, keys: list[int]) -> None:
     if not keys:
         return
     tx.all("SELECT id FROM jobs WHERE session IN :keys ORDER BY id {locked}", keys=keys)
-    sql = "SELECT id, session_id, started_at, outline FROM sessions WHERE id IN :keys"
+    sql = "SELECT id, session_id, started_at, summary FROM sessions WHERE id IN :keys"
     names, starts = [], []
-    for key, name, started_at, outline in tx.all(sql, keys=keys):
-        changes.remove_tags(tx, org, key, changes.tags_of(RunningSummary.from_json(outline)))
+    for key, name, started_at, summary in tx.all(sql, keys=keys):
+        changes.remove_tags(tx, org, key, changes.tags_of(RunningSummary.from_json(summary)))
         names.append(name)
         starts.append(started_at)
     alerts.forget_sessions(tx, org, names)

@@ -25,7 +25,7 @@ SNAPSHOT_COLUMNS = (
 )
 _LISTED = (
     "s.id, s.session_id, s.agent_id, s.environment, s.event_count, s.started_at, s.last_event_at,"
-    " s.outline"
+    " s.summary"
 )
 
 
@@ -129,8 +129,8 @@ def _with_results(tx: Transaction, page: Page[Row]) -> Page[Json]:
 
 
 def _session_row(row: Sequence[Any], result: Json | None, older: Json | None) -> Json:
-    session_id, agent_id, environment, event_count, started_at, last_event_at, outline = row
-    agents = sorted(json.loads(outline)["agents"].items(), key=lambda pair: -pair[1])
+    session_id, agent_id, environment, event_count, started_at, last_event_at, summary = row
+    agents = sorted(json.loads(summary)["agents"].items(), key=lambda pair: -pair[1])
     return {
         "session_id": session_id,
         "agent_id": agent_id,

@@ -16,6 +16,7 @@ from ..redaction_key import create_key
 log = logging.getLogger(__name__)
 
 _TABLES = """
+ALTER TABLE sessions RENAME COLUMN outline TO summary;
 ALTER TABLE sessions ADD COLUMN generation BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN generation BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN lane BIGINT NOT NULL DEFAULT 0;
@@ -285,15 +286,15 @@ def _pack_events(tx: Transaction) -> None:
     ((total,),) = tx.all("SELECT COUNT(*) FROM sessions")
     done, after, reported = 0, 0, time.monotonic()
     sql = (
-        f"SELECT id, outline FROM sessions WHERE id > :after ORDER BY id LIMIT {_SESSIONS_AT_ONCE}"
+        f"SELECT id, summary FROM sessions WHERE id > :after ORDER BY id LIMIT {_SESSIONS_AT_ONCE}"
     )
     while sessions := tx.all(sql, after=after):
-        outlines = []
-        for after, outline in sessions:
+        summaries = []
+        for after, summary in sessions:
             _pack_session(tx, after)
-            kept = {name: it for name, it in json.loads(outline).items() if name != "waiting"}
-            outlines.append({"key": after, "outline": dumps(kept)})
-        tx.run_each("UPDATE sessions SET outline = :outline WHERE id = :key", outlines)
+            kept = {name: it for name, it in json.loads(summary).items() if name != "waiting"}
+            summaries.append({"key": after, "summary": dumps(kept)})
+        tx.run_each("UPDATE sessions SET summary = :summary WHERE id = :key", summaries)
         done += len(sessions)
         if time.monotonic() > reported + _REPORT_SECS:
             log.warning("upgrading the database: %s of %s sessions", f"{done:,}", f"{total:,}")
