@@ -5,7 +5,7 @@ from typing import Any
 from ..jsontext import storable_json
 from ..times import to_micros
 from ..trace.events import Bundle, Event, Header
-from ..trace.payloads import string
+from ..trace.fields import string
 from ..wire import EvalRequest
 from .event_lines import DEFAULT_ENVIRONMENT, name_of
 

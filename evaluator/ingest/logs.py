@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..trace.events import EVENT_TYPES, Bundle, Problem, Report
+from ..trace.fields import Payload, first, string
 from ..trace.messages import is_item, is_message, read_content
-from ..trace.payloads import Payload, first, string
 from .transcripts import content_id, message_lists, read_chat
 
 _CONVERSATION_IDS = (

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from ..jsontext import storable_json
 from ..trace.events import EVENT_TYPES, Item, Problem, Report
-from ..trace.payloads import Payload, string
+from ..trace.fields import Payload, string
 from .event_lines import Copies, read_event
 from .exports import is_export, read_export
 from .forms import READABLE

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..trace.failure import failure_of
+from ..trace.fields import Payload, as_text
 from ..trace.messages import Answer, Turn, is_item, joined, read_content, read_message
-from ..trace.payloads import Payload, as_text
 
 
 class Said(NamedTuple):

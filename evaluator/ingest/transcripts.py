@@ -7,8 +7,8 @@ from ..jsontext import canonical, storable_json
 from ..text import shorten
 from ..times import now
 from ..trace.events import Bundle, Event, Header
+from ..trace.fields import Payload, as_text, first, string
 from ..trace.messages import is_item, is_message, is_whole, read_content, time_of, usage_of
-from ..trace.payloads import Payload, as_text, first, string
 from .event_lines import DEFAULT_ENVIRONMENT, name_of
 from .forms import form_of
 from .transcript_steps import Said, Step, read_turns, steps_of, whole_replies

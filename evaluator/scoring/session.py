@@ -6,11 +6,11 @@ from ..text import listing
 from ..trace.calls import ToolCall, tool_calls_of
 from ..trace.conversation import Message, Said, each_message, each_turn, unread_in
 from ..trace.failure import FAILURES, INTERRUPTIONS
+from ..trace.fields import outcome_of, string
 from ..trace.goal import goal_of, own_messages, parents_of
 from ..trace.lifecycle import Ending, ending_of
 from ..trace.metadata import metadata_of
 from ..trace.model_calls import ModelCall, model_calls_of
-from ..trace.payloads import outcome_of, string
 from ..wire import AgentEvent, EvalRequest
 from .cached_property import cached_property
 from .unscored import Unscored

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from ..trace.conversation import each_message
 from ..trace.event_summary import summary_of
-from ..trace.payloads import as_text
+from ..trace.fields import as_text
 from ..wire import AgentEvent
 from .session import Session
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..settings import SettingError
 from ..store.reports.usage import Price
-from ..trace.payloads import amount
+from ..trace.fields import amount
 
 _FORM = '{"MODEL": {"input": 2.5, "output": 10}}, in US dollars for a million tokens'
 

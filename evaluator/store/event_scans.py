@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..db import Transaction
 from ..times import format_time
-from ..trace.payloads import string
+from ..trace.fields import string
 from .events import Listed, find, payloads_of
 from .filters import Filter
 from .paging import Page

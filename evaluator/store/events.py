@@ -8,8 +8,8 @@ from ..db import Transaction, chunks
 from ..times import format_time
 from ..trace.event_summary import summary_of
 from ..trace.failure import error_of
+from ..trace.fields import string
 from ..trace.model_calls import tokens_of
-from ..trace.payloads import string
 from . import payloads, selection
 from .conditions import EVENTS
 from .filters import Filter

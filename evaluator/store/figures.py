@@ -9,10 +9,10 @@ from ..trace.call_counts import CallCounts
 from ..trace.calls import ToolCall, tool_calls_of
 from ..trace.error_groups import UNANSWERED, group_of
 from ..trace.events import Header
+from ..trace.fields import amount
 from ..trace.goal import goal_of
 from ..trace.lifecycle import ending_of
 from ..trace.model_calls import TOKEN_KINDS, model_calls_of
-from ..trace.payloads import amount
 from ..wire import AgentEvent
 from . import metadata
 

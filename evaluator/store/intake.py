@@ -14,7 +14,7 @@ from ..trace.call_counts import CallCounts
 from ..trace.events import Bundle, Event, Item, Report
 from ..trace.merge import Seal, merge
 from ..trace.redaction import Redactor
-from . import changes, figures, held, payloads, rebuilding, refresh, schedule, traces
+from . import changes, duplicates, figures, payloads, rebuilding, refresh, schedule, traces
 from .batches import Batch, batches
 from .payloads import records_of
 from .redaction_key import key_in
@@ -134,7 +134,7 @@ def _store_events(
     seal: Seal,
 ) -> None:
     touched, changed = changes.begin(tx, org, list(batch)), []
-    for change, known in zip(touched, held.find(tx, touched, batch, seal), strict=True):
+    for change, known in zip(touched, duplicates.find(tx, touched, batch, seal), strict=True):
         items = batch[change.name]
         change.fresh, dropped, is_changed = merge(change.summary, items, known, report, seal)
         if dropped:

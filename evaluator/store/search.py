@@ -12,7 +12,7 @@ from typing import Any
 from ..db import Transaction
 from ..jsontext import decode, read_escapes
 from ..text import folded
-from ..trace.payloads import ENVELOPE
+from ..trace.fields import ENVELOPE
 from . import payloads
 from .packing import CUT, joined, pieces_in, unpack
 

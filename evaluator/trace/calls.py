@@ -11,9 +11,9 @@ from ..wire import AgentEvent
 from .arguments import arguments_of
 from .conversation import each_turn, has_parts, with_parts
 from .failure import INTERRUPTIONS, error_of, failure_of
+from .fields import amount, outcome_of, string
 from .lifecycle import agent_of
 from .pairing import Identity, Waiting
-from .payloads import amount, outcome_of, string
 
 PAUSED, CANCELLED = "paused", "cancelled"
 _NEXT_STEPS = ("tool_use", "model_request", "model_response", "agent_pause", "agent_end")

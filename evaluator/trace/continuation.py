@@ -3,8 +3,8 @@
 import json
 
 from .events import Bundle, Event
+from .fields import as_text
 from .messages import read_content
-from .payloads import as_text
 from .redaction import PLACEHOLDER
 
 

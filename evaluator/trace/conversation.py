@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..wire import AgentEvent
+from .fields import Payload, as_text
 from .lifecycle import agent_of
 from .messages import Turn, are_plain, listed_calls, read_content, read_message
-from .payloads import Payload, as_text
 
 Said = tuple[AgentEvent, str, Turn]  # A turn, with the event that first held it and its agent.
 _STRUCTURES = (list, dict)

@@ -1,8 +1,8 @@
 """An event in one line, for lists and for the judge."""
 
 from ..text import shorten
+from .fields import Payload, as_text, string
 from .messages import read_content
-from .payloads import Payload, as_text, string
 
 _SUMMARY_FIELDS = (
     "error",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..times import format_time
 from ..wire import SCHEMA_VERSION
-from .payloads import Payload
+from .fields import Payload
 from .spans import Span
 
 EVENT_TYPES = frozenset(

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from .payloads import Payload, as_text, outcome_of, string
+from .fields import Payload, as_text, outcome_of, string
 
 FAILURES = frozenset({"error", "failed", "failure", "crashed", "timeout", "rejected"})
 INTERRUPTIONS = frozenset({"paused", "cancelled", "canceled", "interrupted", "aborted"})

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ..wire import AgentEvent
 from .conversation import Message, each_message
+from .fields import string
 from .lifecycle import Ending, agent_of
-from .payloads import string
 
 Parents = dict[str, str | None]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .payloads import ENVELOPE, Payload
+from .fields import ENVELOPE, Payload
 
 _START_FIELDS = ENVELOPE | {"goal", "parent_id"}
 

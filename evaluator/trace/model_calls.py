@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from ..wire import AgentEvent
 from .calls import duration_of, identity_of
 from .failure import error_of
+from .fields import Payload, amount, string
 from .messages import usage_of
 from .pairing import Identity, Waiting
-from .payloads import Payload, amount, string
 
 _CACHE_KINDS = ("cache_read_tokens", "cache_write_tokens")
 TOKEN_KINDS = ("input_tokens", "output_tokens", *_CACHE_KINDS)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ..jsontext import dumps
 from ..wire import MAX_REQUEST_BYTES
 from .events import Header, request_bytes
-from .payloads import Payload
+from .fields import Payload
 
 EventRow = tuple[int, int, str, str]  # An event's time, id, type and payload text.
 

@@ -10,8 +10,8 @@ from itertools import islice
 from typing import Any
 
 from ...trace.failure import failure_of
+from ...trace.fields import Payload
 from ...trace.messages import Answer, Call
-from ...trace.payloads import Payload
 from .timeline import Draft, Timeline
 from .tool_spans import ToolSpan
 

@@ -1,6 +1,6 @@
 """What any span tells beside its content: how it went, and the attributes that are not mapped."""
 
-from ...trace.payloads import Payload, string
+from ...trace.fields import Payload, string
 from ...trace.spans import Attributes
 from .attributes import DETAIL_EVENTS, captured, parsed
 from .conventions import AGENT, ASIDE, MODEL, NAMES, OTHER, TOOL

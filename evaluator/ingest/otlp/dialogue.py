@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from ...trace.fields import Payload, as_text
 from ...trace.messages import Turn
-from ...trace.payloads import Payload, as_text
 from .asked_calls import AskedCalls, result_fields
 from .attributes import identifier
 from .checks import DROPPED

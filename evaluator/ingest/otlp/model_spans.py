@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ...trace.fields import is_amount
 from ...trace.messages import Turn, is_message, joined, read_content, read_message
 from ...trace.model_calls import TOKEN_KINDS
-from ...trace.payloads import is_amount
 from ...trace.spans import Attributes
 from .attributes import captured, identifier, parsed
 from .checks import DROPPED

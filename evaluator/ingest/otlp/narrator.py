@@ -1,6 +1,6 @@
 """The events of a session's spans. Each trace is a turn, which the root agent starts and ends."""
 
-from ...trace.payloads import Payload
+from ...trace.fields import Payload
 from .attributes import captured, parsed
 from .conventions import AGENT, ANSWER, MODEL, NAMES, TOOL, TWIN
 from .details import Leftovers, duration_of, ending_of, metadata_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...jsontext import dumps, storable_json
 from ...trace.events import Event
-from ...trace.payloads import Payload
+from ...trace.fields import Payload
 from .conventions import AGENT, MODEL, TOOL
 from .tree import Node, end_of
 

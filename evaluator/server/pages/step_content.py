@@ -7,7 +7,7 @@ from ...text import plural, shorten
 from ...times import format_span
 from ...trace.calls import ToolCall
 from ...trace.failure import error_of
-from ...trace.payloads import ENVELOPE, amount, as_text, string
+from ...trace.fields import ENVELOPE, amount, as_text, string
 from ...wire import AgentEvent
 from . import parts
 from .markup import Markup, h

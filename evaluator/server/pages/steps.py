@@ -8,10 +8,10 @@ from ...scoring.session import Session
 from ...text import folded
 from ...trace.calls import ToolCall
 from ...trace.failure import error_of
+from ...trace.fields import ENVELOPE, string
 from ...trace.lifecycle import agent_of
 from ...trace.messages import Turn
 from ...trace.model_calls import ModelCall
-from ...trace.payloads import ENVELOPE, string
 from ...wire import AgentEvent
 
 _MAX_DEPTH = 5

@@ -7,8 +7,8 @@ from typing import Any
 
 from ...scoring.session import Session
 from ...text import plural, shorten
+from ...trace.fields import amount
 from ...trace.lifecycle import agent_of
-from ...trace.payloads import amount
 from ...wire import AgentEvent
 from .markup import Markup, h
 from .step_content import Contents, duration

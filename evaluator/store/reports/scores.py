@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ...analysis.merged import percentile_of_runs
+from ...analysis.sorted_runs import percentile_of_runs
 from ...db import Row, Transaction
 from ..conditions import EVALUATIONS
 from ..evaluations import FAILURES

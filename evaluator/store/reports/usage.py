@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from ...analysis.merged import percentile_of_runs
+from ...analysis.sorted_runs import percentile_of_runs
 from ...db import Transaction
 from ...times import DAY
 from ...trace.model_calls import TOKEN_KINDS

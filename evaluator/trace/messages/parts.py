@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...text import shorten
-from ..payloads import Payload, as_text, first, string
+from ..fields import Payload, as_text, first, string
 from . import tool_parts as tools
 from .turns import Turn, joined
 

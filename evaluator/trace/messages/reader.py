@@ -8,7 +8,7 @@ from typing import Any
 
 from ...text import shorten
 from ...times import SECOND, parse_time, to_micros
-from ..payloads import Payload, first, string
+from ..fields import Payload, first, string
 from . import tool_parts as tools
 from .parts import ITEMS, add_content, read_part
 from .turns import Call, Turn, joined

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..arguments import arguments_of
 from ..failure import INTERRUPTIONS, flag_of
-from ..payloads import Payload, first, string
+from ..fields import Payload, first, string
 from .turns import Answer, Call, Turn
 
 _CALL_IDS = (

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..payloads import is_amount
+from ..fields import is_amount
 
 # The spellings are in lower case and without underscores. A dot steps into an object.
 _TABLE = {

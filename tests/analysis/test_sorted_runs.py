@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from evaluator.analysis.merged import percentile_of_runs
+from evaluator.analysis.sorted_runs import percentile_of_runs
 from evaluator.analysis.summary import percentile
 
 

@@ -1,4 +1,4 @@
-"""Reading payloads. Nothing checks their fields, so each may hold anything."""
+"""Reading the fields of payloads. Nothing checks them, so each may hold anything."""
 
 from typing import Any
 
