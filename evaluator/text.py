@@ -1,5 +1,6 @@
 """Users' text, made fit for a database column, a sentence or a terminal."""
 
+import logging
 import math
 import re
 from collections.abc import Sequence
@@ -33,6 +34,13 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def log_lines(record: logging.LogRecord) -> list[str]:
+    """A record's message, with its session and any traceback, as printable lines."""
+    session = f" (session {record.session_id})" if hasattr(record, "session_id") else ""
+    trace = logging.Formatter().formatException(record.exc_info) if record.exc_info else ""
+    return [printable(line) for line in (record.getMessage() + session, *trace.splitlines())]
 
 
 def folded(text: str, form: Literal["NFC", "NFD"] = "NFC") -> str:

@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-from ..text import printable
+from ..text import log_lines, printable
 
 BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "31", "32", "33"
 
@@ -115,11 +115,8 @@ def end_progress() -> None:
 
 class LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        session = f" (session {record.session_id})" if hasattr(record, "session_id") else ""
-        warn(f"{record.getMessage()}{session}")
-        if record.exc_info:
-            for line in logging.Formatter().formatException(record.exc_info).split("\n"):
-                warn(line)
+        for line in log_lines(record):
+            warn(line)
 
 
 def _guard(action: Callable[[], object]) -> None:

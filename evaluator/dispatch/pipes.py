@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, Any
 
-from ..text import printable
+from ..text import log_lines
 
 
 def frame(value: Any) -> bytes:
@@ -73,6 +73,4 @@ def _leave_signals_to_the_parent() -> None:
 
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        session = f" (session {record.session_id})" if hasattr(record, "session_id") else ""
-        lines = self.formatException(record.exc_info).split("\n") if record.exc_info else []
-        return "\n".join(map(printable, [record.getMessage() + session, *lines]))
+        return "\n".join(log_lines(record))
