@@ -17,14 +17,12 @@ from urllib.parse import SplitResult, urlsplit
 
 from .auth import authorization
 from .errors import TransportError, Unreachable
-from .exchange import Unread, exchange
+from .exchange import Unread, exchange, is_ready
 from .messages import Response
 
 # OpenSSL's codes for a certificate that no known CA signed, and for one that breaks RFC 5280.
 _UNKNOWN_ISSUER = (2, 18, 19, 20, 21)
 _NOT_STRICT = range(78, 95)
-# These take one system call, where the default selector takes four.
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 def check_url(url: str, name: str, keep_query: bool = False) -> str:
@@ -122,7 +120,8 @@ class _KeepAlive(urllib.request.BaseHandler):
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             if self._tls:
                 link.settimeout(max(deadline - time.monotonic(), 0.001))
-                return self._tls.wrap_socket(link, server_hostname=host)
+                link = self._tls.wrap_socket(link, server_hostname=host)
+            link.setblocking(False)
             return link
         except OSError as error:
             cause = f"cannot connect to {self._url.netloc}: {self._cause(error)}"
@@ -164,10 +163,8 @@ def _take_open(idle: list[socket.socket]) -> socket.socket | None:
     """A kept connection with nothing to read. One that has anything was closed by the server."""
     with suppress(IndexError):
         while link := idle.pop():
-            with _Selector() as selector:
-                selector.register(link, selectors.EVENT_READ)
-                if not selector.select(0):
-                    return link
+            if not is_ready(link, selectors.EVENT_READ, 0):
+                return link
             link.close()
     return None
 

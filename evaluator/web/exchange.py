@@ -2,10 +2,12 @@
 
 import http.client
 import io
+import selectors
 import socket
 import ssl
 import time
 import urllib.request
+from collections.abc import Callable
 from typing import Any
 
 from .errors import ReplyTooLarge, TransportError
@@ -13,11 +15,18 @@ from .messages import Response
 
 MAX_REPLY_BYTES = 4 * 1024 * 1024
 _MAX_RECEIVED_BYTES = 2 * MAX_REPLY_BYTES  # Headers and chunk framing need room too.
-_TIMEOUT_SLACK_SECS = 0.01
+# These take one system call, where the default selector takes four.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Unread(TransportError):
     """The server reset the connection, as it does when it closes with the request unread."""
+
+
+def is_ready(link: socket.socket, event: int, secs: float) -> bool:
+    with _Selector() as selector:
+        selector.register(link, event)
+        return bool(selector.select(secs))
 
 
 def exchange(
@@ -82,9 +91,10 @@ class _TimedSocket(io.RawIOBase):
 
     def makefile(self, mode: str) -> io.BufferedReader:
         """The request is whole by now, so its head and its body go out in one write."""
-        self._limit_wait()
+        rest = memoryview(b"".join(self._unsent))
         try:
-            self._link.sendall(b"".join(self._unsent))
+            while rest:
+                rest = rest[self._when_ready(self._link.send, rest, selectors.EVENT_WRITE) :]
         except (ConnectionError, ssl.SSLError):  # An early reply may still be there to read.
             self.was_reset = True
         self._unsent.clear()
@@ -94,8 +104,9 @@ class _TimedSocket(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        self._limit_wait()
-        count = self._link.recv_into(buffer)
+        if not self.received:
+            is_ready(self._link, selectors.EVENT_READ, self._deadline - time.monotonic())
+        count = self._when_ready(self._link.recv_into, buffer, selectors.EVENT_READ)
         self.received += count
         self.has_ended = not count
         if self.received > _MAX_RECEIVED_BYTES:
@@ -105,11 +116,14 @@ class _TimedSocket(io.RawIOBase):
     def close(self) -> None:
         """The real socket outlives the call."""
 
-    def _limit_wait(self) -> None:
-        left = self._deadline - time.monotonic()
-        if left <= 0:
-            raise TimeoutError("timed out")
-        # Setting it is a system call, which hands the GIL to another thread.
-        timeout = self._link.gettimeout()
-        if not timeout or abs(timeout - left) > _TIMEOUT_SLACK_SECS:
-            self._link.settimeout(left)
+    def _when_ready(self, move: Callable[[Any], int], data: Any, event: int) -> int:
+        while (left := self._deadline - time.monotonic()) > 0:
+            try:
+                return move(data)
+            except BlockingIOError:
+                is_ready(self._link, event, left)
+            except ssl.SSLWantReadError:
+                is_ready(self._link, selectors.EVENT_READ, left)
+            except ssl.SSLWantWriteError:
+                is_ready(self._link, selectors.EVENT_WRITE, left)
+        raise TimeoutError("timed out")
