@@ -8,9 +8,11 @@ import os
 import selectors
 import socket
 import ssl
+import threading
 import time
 import urllib.request
 import weakref
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -91,21 +93,23 @@ class _KeepAlive(urllib.request.BaseHandler):
         self._tls = tls
         self._ca_file = ca_file
         # A fork must not share connections, so they are kept by process id.
-        self._idle: dict[int, list[socket.socket]] = {}
-        weakref.finalize(self, _close_all, self._idle)
+        self._connections: dict[int, _Connections] = defaultdict(_Connections)
+        weakref.finalize(self, _close_all, self._connections)
 
     def http_open(self, request: urllib.request.Request) -> Response:
         timeout: Any = request.timeout
         deadline = time.monotonic() + timeout
-        idle = self._idle.setdefault(os.getpid(), [])
+        connections, kept = self._connections[os.getpid()], None
         try:
-            if kept := _take_open(idle):
-                # The server may close it just as the request leaves, and some say 408 as they do.
-                with suppress(Unread):
-                    response = _call(kept, request, deadline, idle)
+            # The server may close one just as the request leaves, and some say 408 as they do.
+            with connections.turn, suppress(Unread):
+                if kept := connections.take_open():
+                    response = connections.call(kept, request, deadline)
                     if response.status != 408:
                         return response
-            return _call(self._connect(deadline, was_sent=bool(kept)), request, deadline, idle)
+            link = self._connect(deadline, was_sent=bool(kept))
+            with connections.turn:
+                return connections.call(link, request, deadline)
         except TimeoutError:
             raise TransportError(f"no reply within {timeout:g} s") from None
         except OSError as error:
@@ -145,31 +149,36 @@ class _KeepAlive(urllib.request.BaseHandler):
         return f"{cause}; a private CA needs its file"
 
 
-def _call(
-    link: socket.socket, request: urllib.request.Request, deadline: float, idle: list[socket.socket]
-) -> Response:
-    is_reusable = False
-    try:
-        response, is_reusable = exchange(link, request, deadline)
-        return response
-    finally:
-        if is_reusable:
-            idle.append(link)
-        else:
-            link.close()
+class _Connections:
+    """One process's idle connections. Its methods are called with `turn` held."""
 
+    def __init__(self) -> None:
+        self.idle: list[socket.socket] = []
+        self.turn = threading.Lock()
 
-def _take_open(idle: list[socket.socket]) -> socket.socket | None:
-    """A kept connection with nothing to read. One that has anything was closed by the server."""
-    with suppress(IndexError):
-        while link := idle.pop():
-            if not is_ready(link, selectors.EVENT_READ, 0):
+    def take_open(self) -> socket.socket | None:
+        """A connection that has anything to read was closed by the server."""
+        while self.idle:
+            if not is_ready(link := self.idle.pop(), selectors.EVENT_READ, 0):
                 return link
             link.close()
-    return None
+        return None
+
+    def call(
+        self, link: socket.socket, request: urllib.request.Request, deadline: float
+    ) -> Response:
+        is_reusable = False
+        try:
+            response, is_reusable = exchange(link, request, deadline, self.turn)
+            return response
+        finally:
+            if is_reusable:
+                self.idle.append(link)
+            else:
+                link.close()
 
 
-def _close_all(idle: dict[int, list[socket.socket]]) -> None:
-    for links in idle.values():
-        for link in links:
+def _close_all(by_process: dict[int, _Connections]) -> None:
+    for connections in by_process.values():
+        for link in connections.idle:
             link.close()

@@ -1,10 +1,15 @@
-"""One call through http.client, on a socket that keeps the call's deadline."""
+"""One call through http.client, on a socket that keeps the call's deadline.
+
+A call holds its client's `turn`, except while it waits for the server. Otherwise each of its system
+calls would hand the GIL to another call, and those switches cost a tenth of the dispatcher's rate.
+"""
 
 import http.client
 import io
 import selectors
 import socket
 import ssl
+import threading
 import time
 import urllib.request
 from collections.abc import Callable
@@ -30,11 +35,11 @@ def is_ready(link: socket.socket, event: int, secs: float) -> bool:
 
 
 def exchange(
-    link: socket.socket, request: urllib.request.Request, deadline: float
+    link: socket.socket, request: urllib.request.Request, deadline: float, turn: threading.Lock
 ) -> tuple[Response, bool]:
     """Returns the reply, and whether `link` can be reused. Raises TransportError or OSError."""
     connection = http.client.HTTPConnection("", 80)
-    timed = connection.sock = _TimedSocket(link, deadline)
+    timed = connection.sock = _TimedSocket(link, deadline, turn)
     try:
         connection.request(request.get_method(), request.selector, request.data, request.headers)
         with connection.getresponse() as reply:
@@ -79,11 +84,12 @@ def _too_large() -> ReplyTooLarge:
 class _TimedSocket(io.RawIOBase):
     """What http.client uses of a socket. A plain one times each read, so a drip outlasts it."""
 
-    def __init__(self, link: socket.socket, deadline: float) -> None:
+    def __init__(self, link: socket.socket, deadline: float, turn: threading.Lock) -> None:
         self.received = 0
         self.has_ended = self.was_reset = False
         self._link = link
         self._deadline = deadline
+        self._turn = turn
         self._unsent: list[bytes] = []
 
     def sendall(self, data: bytes) -> None:
@@ -105,7 +111,7 @@ class _TimedSocket(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         if not self.received:
-            is_ready(self._link, selectors.EVENT_READ, self._deadline - time.monotonic())
+            self._wait(selectors.EVENT_READ)
         count = self._when_ready(self._link.recv_into, buffer, selectors.EVENT_READ)
         self.received += count
         self.has_ended = not count
@@ -117,13 +123,20 @@ class _TimedSocket(io.RawIOBase):
         """The real socket outlives the call."""
 
     def _when_ready(self, move: Callable[[Any], int], data: Any, event: int) -> int:
-        while (left := self._deadline - time.monotonic()) > 0:
+        while time.monotonic() < self._deadline:
             try:
                 return move(data)
             except BlockingIOError:
-                is_ready(self._link, event, left)
+                self._wait(event)
             except ssl.SSLWantReadError:
-                is_ready(self._link, selectors.EVENT_READ, left)
+                self._wait(selectors.EVENT_READ)
             except ssl.SSLWantWriteError:
-                is_ready(self._link, selectors.EVENT_WRITE, left)
+                self._wait(selectors.EVENT_WRITE)
         raise TimeoutError("timed out")
+
+    def _wait(self, event: int) -> None:
+        self._turn.release()
+        try:
+            is_ready(self._link, event, self._deadline - time.monotonic())
+        finally:
+            self._turn.acquire()
