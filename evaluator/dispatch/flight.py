@@ -20,7 +20,7 @@ from .supervisor import Supervisor
 log = logging.getLogger(__name__)
 
 _LINGER_SECS = 0.003  # The wait for other calls in flight, so that one commit records them all.
-_LOW_ROUNDS = 8  # More calls are claimed while this many rounds of them still wait.
+_LOW_ROUNDS = 16  # More calls are claimed while this many rounds of them still wait.
 
 
 @dataclass(eq=False, slots=True)

@@ -31,8 +31,8 @@ from .turns import Turns
 log = logging.getLogger(__name__)
 
 _TICK_SECS = 0.1
-_FAST_CALL_SECS = 0.04
-_ROUNDS_AHEAD = 24  # Enough to keep the calls going while a commit on PostgreSQL is under way.
+_FAST_CALL_SECS = 0.02
+_ROUNDS_AHEAD = 48  # Enough to keep the calls going while a commit on PostgreSQL is under way.
 # A call that was claimed ahead waits no longer than this, so that its lease covers all of it.
 _LONGEST_WAIT_SECS = 1
 _DOUBT_SECS = 1  # How long a failed call waits to see whether the others in flight fail too.
@@ -109,9 +109,8 @@ class Dispatcher:
         if self._stop_at is None:
             self._prober.start_if_due(is_idle=not flight.calls)
         finished = flight.finished(0 if blame.settled else _TICK_SECS)
-        self._is_fast = bool(finished) and all(
-            call.finished - call.started < _FAST_CALL_SECS for call, _ in finished
-        )
+        took = sum(call.finished - call.started for call, _ in finished)
+        self._is_fast = took < _FAST_CALL_SECS * len(finished)
         for call, made in finished:
             self._receive(call, made, call.finished)
         self._collect_probe()
