@@ -29,10 +29,12 @@ _DEFAULTS = {
 }
 # Every query has an index made for it. Left to choose, the planner scans a queue while it is
 # small, and a prepared statement keeps that plan as the queue grows.
-# They last for one transaction, since a pooler lends the connection to others afterwards.
+# Parallel workers cost more to start than they save on a day's rows.
+# The settings last for one transaction, since a pooler lends the connection to others afterwards.
 _SETTINGS = (
     "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL lock_timeout = '15s';"
-    "SET LOCAL idle_in_transaction_session_timeout = '60s'"
+    "SET LOCAL idle_in_transaction_session_timeout = '60s';"
+    "SET LOCAL max_parallel_workers_per_gather = 0"
 )
 _CLOCK = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 _ABOUT = "SELECT current_setting('server_encoding'), pg_backend_pid()"
