@@ -50,7 +50,7 @@ def timed(*actions, rounds=3):
 
 
 def span(secs):
-    return f"{secs:.2f} s" if secs >= 1 else f"{secs * 1000:.3g} ms"
+    return f"{secs:.2f} s" if secs >= 0.9995 else f"{secs * 1000:.3g} ms"
 
 
 def rate(count):
