@@ -14,6 +14,7 @@ SUITES = (
     "queries",
     "scoring",
     "search",
+    "alerts",
     "comparison",
     "width",
 )
