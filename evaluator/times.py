@@ -31,7 +31,14 @@ _RFC_3339 = re.compile(
     r" ?(?:Z|UTC|([+-]\d\d)(?::?([0-5]\d))?)?",
     re.ASCII | re.IGNORECASE,
 )
-if sys.version_info >= (3, 11):
+if sys.version_info >= (3, 14):
+
+    def _from_iso(text: str) -> datetime:
+        if text[11:13] == "24":  # From this version on it reads an hour that RFC 3339 lacks.
+            raise ValueError
+        return datetime.fromisoformat(text)
+
+elif sys.version_info >= (3, 11):
     _from_iso = datetime.fromisoformat
 else:
 
@@ -43,8 +50,7 @@ def parse_time(text: str) -> datetime:
     """Read an RFC 3339 time as an aware datetime in UTC. No offset means UTC."""
     try:
         # The two spellings that emitters use skip the regular expression, at a fifth of the cost.
-        # Python 3.14 reads the hour 24, which RFC 3339 does not have.
-        marks = text[4:20:3] if text[11:13] != "24" else ""
+        marks = text[4:20:3]
         if marks == "--T::." and text[26:] in ("Z", "+00:00"):
             return _from_iso(text)
         if marks == "--T::Z" and len(text) == 20:
