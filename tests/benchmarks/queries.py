@@ -53,7 +53,9 @@ def unindexed(path, copy):
     """The same figures from a narrow table of scores with no index."""
     with closing(sqlite3.connect(copy)) as db:
         db.execute("ATTACH ? AS store", [str(path)])
-        db.execute("CREATE TABLE scores AS SELECT key, value, latest FROM store.scores")
+        # With no order given, the copy would be read from an index and come out sorted by value.
+        rows = "SELECT key, value, latest FROM store.scores ORDER BY evaluation"
+        db.execute(f"CREATE TABLE scores AS {rows}")
 
     def scan():
         with closing(sqlite3.connect(copy)) as db:
