@@ -124,6 +124,7 @@ def _from_store(arguments: Arguments, turned: Collection[str]) -> tuple[Findings
 
 def _print_advice(session_id: str, org: str) -> None:
     show = command_line(f"sessions {shlex.quote(session_id)}", org)
+    terminal.say("A run that has just ended is scored within seconds, if a dispatcher is running.")
     terminal.say(f"To see what one session with no result is waiting for, run `{show}`.")
     terminal.say("A run that never ends is scored once the evaluator sets inactivity_timeout_secs.")
     terminal.say("To judge without them, give an earlier --to, or --status done,error,timeout.")
