@@ -3,8 +3,8 @@
 import json
 import re
 import zlib
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import psycopg
@@ -123,6 +123,10 @@ class PostgresConnection:
 
     def all(self, sql: str, /, **parameters: Any) -> list[Row]:
         return self._cursor.execute(_translate(sql), _bind(parameters), binary=True).fetchall()
+
+    def batches(self, size: int, sql: str, /, **parameters: Any) -> Iterator[list[Row]]:
+        cursor = self._cursor.execute(_translate(sql), _bind(parameters), binary=True)
+        return iter(partial(cursor.fetchmany, size), [])
 
     def run(self, sql: str, /, **parameters: Any) -> int:
         return self._cursor.execute(_translate(sql), _bind(parameters)).rowcount

@@ -5,9 +5,9 @@ import sqlite3
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import nan
 from typing import Any
 
@@ -166,6 +166,9 @@ class SqliteConnection:
 
     def all(self, sql: str, /, **parameters: Any) -> list[Row]:
         return self._execute(sql, parameters).fetchall()
+
+    def batches(self, size: int, sql: str, /, **parameters: Any) -> Iterator[list[Row]]:
+        return iter(partial(self._execute(sql, parameters).fetchmany, size), [])
 
     def run(self, sql: str, /, **parameters: Any) -> int:
         return self._execute(sql, parameters).rowcount

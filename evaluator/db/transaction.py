@@ -38,6 +38,9 @@ class Transaction(Protocol):
 
     def all(self, sql: str, /, **parameters: Any) -> list[Row]: ...
 
+    def batches(self, size: int, sql: str, /, **parameters: Any) -> Iterator[list[Row]]:
+        """The same rows, `size` at a time. Run nothing else until they have all been taken."""
+
     def run(self, sql: str, /, **parameters: Any) -> int:
         """Returns how many rows changed."""
 

@@ -13,7 +13,7 @@ from ..filters import Filter
 from ..selection import matching
 from ..where import Reach, Where
 from .buckets import Buckets
-from .sums import Group, Reading, rows_by
+from .sums import Group, Reading, gathered, ordered
 from .totals import scaled_sum
 
 WORST = 5
@@ -89,25 +89,27 @@ def read_groups(
     labels = (slot, _IS_VERSION_KNOWN, "e.agent_id", "e.environment", "e.version", meta)
     columns = (*labels, *(f"c{n}.value" for n in range(len(keys))), "e.started_at", "e.id")
     sql = f"SELECT {', '.join(columns)} FROM evaluations e {joins} WHERE {where}"
-    results = []
-    by_bucket: dict[Row, list[Row]] = defaultdict(list)
-    for labelled, rows in rows_by(len(labels), tx.all(sql, **where.parameters)).items():
-        _, is_known, agent_id, environment, version, value = labelled
-        first, last = min(map(_STARTED_AT, rows)), max(map(_STARTED_AT, rows))
-        figures = Results(first // slots.size, version, is_known, value, len(rows), last)
-        results.append(Group(first, agent_id, environment, figures))
-        by_bucket[buckets.of_time(first), agent_id, environment, version, value] += rows
-    for rows in by_bucket.values():
-        rows.sort(key=_ID)  # Equal scores will keep this order.
-    scores = (_score_groups(by_bucket, len(labels) + n) for n in range(len(keys)))
-    return dict(zip(reports_of(keys), (results, *scores), strict=True))
+    reading: Reading = {report: [] for report in reports_of(keys)}
+    results, *scores = reading.values()
+    for batch in gathered(tx, sql, where, len(labels)):
+        by_bucket: dict[Row, list[Row]] = defaultdict(list)
+        for (_, is_known, agent_id, environment, version, value), rows in batch.items():
+            first, last = min(map(_STARTED_AT, rows)), max(map(_STARTED_AT, rows))
+            figures = Results(first // slots.size, version, is_known, value, len(rows), last)
+            results.append(Group(first, agent_id, environment, figures))
+            by_bucket[buckets.of_time(first), agent_id, environment, version, value] += rows
+        for rows in by_bucket.values():
+            rows.sort(key=_ID)  # Equal scores will keep this order.
+        for column, groups in enumerate(scores, len(labels)):
+            groups += _score_groups(by_bucket, column)
+    return reading
 
 
 def _score_groups(by_bucket: dict[Row, list[Row]], column: int) -> list[Group]:
     score, groups = itemgetter(column), []
     for (_, agent_id, environment, version, value), rows in by_bucket.items():
         if scored := sorted([it for it in rows if it[column] is not None], key=score):
-            values = list(map(score, scored))
+            values = ordered(map(score, scored))
             lowest = [(score(it), _ID(it)) for it in scored[:WORST]]
             highest = [(score(it), _ID(it)) for it in scored[-WORST:]]
             figures = Scores(version, value, scaled_sum(values), lowest, highest)

@@ -18,15 +18,17 @@ from ...db import Database, DatabaseError, Row, Transaction
 from ...times import DAY, HOUR
 from .. import revisions
 from ..filters import Filter
+from ..where import Where
 from .buckets import Buckets
 
 _SERVED = {"started_from", "started_until", "root_agents", "session_environments", "latest"}
 # A writer that began before midnight marks nothing for that day, so it gets this long to finish.
 _GRACE = HOUR
+_ROWS_AT_ONCE = 25_000
 
 
 class Group(NamedTuple):
-    """Sessions of one bucket, one of which started `at`. `values` are sorted."""
+    """Some or all of a bucket's sessions, one of which started `at`. `values` are sorted."""
 
     at: int
     agent_id: str
@@ -40,12 +42,18 @@ Reading = dict[str, list[Group]]
 Reader = Callable[[Filter], Reading]
 
 
-def rows_by(width: int, rows: Iterable[Row]) -> dict[Row, list[Row]]:
-    """Rows, gathered by their first `width` columns."""
-    gathered: dict[Row, list[Row]] = defaultdict(list)
-    for row in rows:
-        gathered[row[:width]].append(row)
-    return gathered
+def gathered(tx: Transaction, sql: str, where: Where, width: int) -> Iterator[dict[Row, list[Row]]]:
+    """A query's rows by their first `width` columns, in batches that bound the memory used."""
+    for batch in tx.batches(_ROWS_AT_ONCE, sql, **where.parameters):
+        by_labels: dict[Row, list[Row]] = defaultdict(list)
+        for row in batch:
+            by_labels[row[:width]].append(row)
+        yield by_labels
+
+
+def ordered(values: Iterable[float]) -> Sequence[float]:
+    """An array takes a quarter of the memory that a list of floats does."""
+    return array("d", sorted(values))
 
 
 class _Sum(NamedTuple):
@@ -70,7 +78,7 @@ class Sums:
     def read(
         self, tx: Transaction, wanted: Filter, buckets: Buckets, reports: list[str], read: Reader
     ) -> Reading:
-        """What `read(wanted)` would give, though a group may come in several parts."""
+        """What `read(wanted)` would give, though the groups may be divided differently."""
         starts = _whole_periods(tx, wanted, buckets)
         if not starts:
             return read(wanted)

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ...analysis.sorted_runs import percentile_of_runs
-from ...db import Transaction
+from ...db import Row, Transaction
 from ...times import DAY
 from ...trace.model_calls import TOKEN_KINDS
 from ..conditions import SESSIONS
@@ -15,7 +16,7 @@ from ..filters import Filter
 from ..selection import matching
 from ..where import Reach, Where
 from .buckets import Buckets
-from .sums import Group, Reading, Sums, rows_by
+from .sums import Group, Reading, Sums, gathered, ordered
 
 _CALLS = "sessions s JOIN calls k ON k.session = s.id"
 _FAILED = "k.error IS NOT NULL"
@@ -136,12 +137,16 @@ def _place(buckets: Buckets) -> tuple[str, ...]:
     return buckets.number("s.started_at"), "s.agent_id", "s.environment"
 
 
+def _groups(tx: Transaction, sql: str, where: Where, width: int) -> Iterator[tuple[Row, list[Row]]]:
+    return chain.from_iterable(map(dict.items, gathered(tx, sql, where, width)))
+
+
 def _read_sessions(tx: Transaction, buckets: Buckets, where: Where) -> Iterator[Group]:
     shared = _place(buckets)
     sql = f"SELECT {', '.join(shared)}, s.ended_at - s.started_at FROM sessions s WHERE {where}"
-    for labels, rows in rows_by(len(shared), tx.all(sql, **where.parameters)).items():
+    for labels, rows in _groups(tx, sql, where, len(shared)):
         bucket, agent_id, environment = labels
-        times = sorted([took / 1000 for _, _, _, took in rows if took and took > 0])
+        times = ordered([took / 1000 for _, _, _, took in rows if took and took > 0])
         yield Group(buckets.span(bucket)[0], agent_id, environment, [len(rows)], times)
 
 
@@ -150,7 +155,7 @@ def _read_calls(tx: Transaction, buckets: Buckets, where: Where) -> Iterator[Gro
     shared = (*_place(buckets), "k.kind", "k.name", _FAILED, _PRICEABLE)
     own = ("k.duration_ms", "k.cost_usd", *(f"k.{it}" for it in TOKEN_KINDS))
     sql = f"SELECT {', '.join(shared + own)} FROM {_CALLS} WHERE {where}"
-    for labels, rows in rows_by(len(shared), tx.all(sql, **where.parameters)).items():
+    for labels, rows in _groups(tx, sql, where, len(shared)):
         bucket, agent_id, environment, *about = labels
         times, costs, *tokens = (
             [row[column] for row in rows if row[column] is not None]
@@ -158,7 +163,7 @@ def _read_calls(tx: Transaction, buckets: Buckets, where: Where) -> Iterator[Gro
         )
         sums = (sum(it) if it else None for it in (costs, *tokens))
         figures = (*about, len(rows), len(costs), *sums)
-        yield Group(buckets.span(bucket)[0], agent_id, environment, figures, sorted(times))
+        yield Group(buckets.span(bucket)[0], agent_id, environment, figures, ordered(times))
 
 
 def _priced(calls: Group, prices: Mapping[str, Price]) -> UsageTotals:

@@ -74,6 +74,13 @@ def test_the_pages_follow(db, monkeypatch, change):
     assert mended == pages(db) != before
 
 
+def test_reading_in_batches_changes_no_figure(db, monkeypatch):
+    monkeypatch.setattr(sums, "_SERVED", set())
+    whole = pages(db)
+    monkeypatch.setattr(sums, "_ROWS_AT_ONCE", 7)
+    assert pages(db) == whole
+
+
 def test_days_that_were_read_for_a_chart_by_week_serve_a_chart_by_day(db, monkeypatch):
     put(db, ended("much later", 60 * DAY // SECOND))
     pages(db)

@@ -1,7 +1,9 @@
+import tracemalloc
+
 import pytest
 
 from evaluator.store.filters import Filter
-from evaluator.store.reports import usage
+from evaluator.store.reports import sums, usage
 
 from ...support.data import line, put
 
@@ -30,3 +32,17 @@ def test_usage_pairs_calls_across_batches_and_prices_only_what_it_can(db):
     ) == (None, 1, None)
     assert found.by("name", "tool")["t"].errors == 1
     assert found.by("agent", "session")["root"].latency(0.5) == 10_000
+
+
+def test_the_calls_are_not_all_held_at_once(db, monkeypatch):
+    monkeypatch.setattr(sums, "_ROWS_AT_ONCE", 200)
+    put(db, [line("s", "tool_result", n, tool_name="t", duration_ms=n) for n in range(10_000)])
+    with db.read() as tx:
+        tracemalloc.start()
+        try:
+            found = usage.usage(tx, Filter("default"), {})
+            _, peak = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert found.of("tool").count == 10_000
+    assert peak < 100 * 10_000
