@@ -1,0 +1,53 @@
+"""Codex's logs, which it calls rollouts."""
+
+from typing import Any
+
+from ...trace.fields import Payload, string
+from ...trace.messages import read_content
+from .conversations import Conversations
+
+_FORM = "Codex log"
+_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+# Codex sends these in the user's name.
+_CONTEXT = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
+
+
+class Codex:
+    def __init__(self, conversations: Conversations) -> None:
+        self._conversations = conversations
+        self._model: str | None = None
+        self._total: Any = None
+        self._reply: Payload = {}
+
+    def take(self, kind: str, line: Payload, place: str) -> bool:
+        """Keep the line if it is Codex's."""
+        if kind in _TYPES and isinstance(line.get("payload"), dict):
+            self._read(kind, line, place)
+        elif self._conversations.is_in(_FORM) and line.keys() >= {"timestamp", "type", "payload"}:
+            # The conversation is refused for it.
+            self._conversations.open(None, _FORM).add({"type": kind}, place)
+        else:
+            return False
+        return True
+
+    def _read(self, kind: str, line: Payload, place: str) -> None:
+        payload = line["payload"]
+        is_start = kind == "session_meta"
+        about = {key: payload[key] for key in ("cwd", "cli_version") if is_start and key in payload}
+        session = payload.get("id") if is_start else None
+        log = self._conversations.open(session, _FORM, agent_id="codex", **about)
+        if kind == "turn_context":
+            self._model = string(payload, "model")
+        elif kind == "response_item" and payload.get("type") != "ghost_snapshot":
+            item = {"model": self._model, **payload, "timestamp": line.get("timestamp")}
+            turn = read_content(item.get("content") if "role" in item else [item], "user")
+            if item.get("role") == "user" and turn.text.startswith(_CONTEXT):
+                item["role"] = "system"
+            elif item.get("role") == "assistant" or turn.calls:
+                self._reply = item
+            log.add(item, place)
+        elif payload.get("type") == "token_count" and isinstance(info := payload.get("info"), dict):
+            # The count follows its reply, and is repeated until the next one.
+            if (total := info.get("total_token_usage")) is None or total != self._total:
+                self._reply.setdefault("usage", info.get("last_token_usage"))
+            self._total = total

@@ -1,0 +1,41 @@
+from ..test_transcripts import payloads
+from .reading import log
+
+
+def claude(number, role, content, usage=None, **fields):
+    message = {"role": role, "content": content, **({"id": "m", "usage": usage} if usage else {})}
+    return {"type": role, "sessionId": "s", "uuid": str(number), "message": message, **fields}
+
+
+def test_a_claude_code_reply_is_one_however_its_lines_fall():
+    usage = {"input_tokens": 100, "output_tokens": 1}
+    uses = [[{"type": "tool_use", "id": it, "name": "Bash", "input": {}}] for it in "ab"]
+    results = [[{"type": "tool_result", "tool_use_id": it, "content": "ok"}] for it in "ab"]
+    (session,), problems = log(
+        {"type": "summary", "summary": "Tidying", "leafUuid": "9"},
+        {"type": "file-history-snapshot", "snapshot": {}},
+        claude(0, "user", "Caveat", isMeta=True),
+        claude(1, "user", "hi"),
+        claude(1, "user", "hi"),
+        {"type": "system", "sessionId": "s", "uuid": "x", "content": "A hook ran"},
+        {"type": "new-setting", "sessionId": "s", "color": "red"},
+        claude(2, "assistant", uses[0], usage),
+        claude(3, "user", results[0]),
+        claude(4, "assistant", uses[1], {**usage, "output_tokens": 20}),
+        claude(5, "user", results[1], toolUseResult={"interrupted": True}),
+    )
+    assert (problems, session.tokens, len(payloads(session, "model_response"))) == ([], 120, 1)
+    assert [call.ok for call in session.tool_calls] == [True, False]
+    assert [it.event_type for it in session.events[3:7]] == ["tool_use", "tool_result"] * 2
+    assert [it.text for it in session.conversation if it.role == "user"] == ["hi"]
+
+
+def test_a_claude_code_sub_agent_is_a_session_of_its_own():
+    lines = claude(1, "user", "hi"), claude(2, "user", "look", isSidechain=True, agentId="a1")
+    assert [it.session_id for it in log(*lines)[0]] == ["s", "s:a1"]
+
+
+def test_an_unknown_line_that_could_be_a_call_refuses_its_conversation():
+    unknown = {"type": "action", "sessionId": "s", "run": {"name": "drop"}}
+    cause = "f: line 2: an item of type 'action' is not understood"
+    assert log(claude(1, "user", "hi"), unknown) == ([], [cause])

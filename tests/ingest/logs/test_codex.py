@@ -1,0 +1,41 @@
+from ...support.reading import HELLO
+from ..test_transcripts import payloads
+from .reading import log
+
+
+def codex(kind, **payload):
+    return {"timestamp": "2026-05-01T12:00:00Z", "type": kind, "payload": payload}
+
+
+def test_codex_counts_each_reply_once():
+    def count(total):
+        usage = {"input_tokens": 100, "cached_input_tokens": 60, "output_tokens": 20}
+        info = {"last_token_usage": usage, "total_token_usage": {"total_tokens": total}}
+        return codex("event_msg", type="token_count", info=info)
+
+    (session,), problems = log(
+        codex("session_meta", id="s"),
+        codex("response_item", role="user", content="<environment_context>"),
+        codex("turn_context", model="m"),
+        codex("response_item", **HELLO[0]),
+        codex("event_msg", type="user_message", message="hi"),
+        codex("response_item", type="reasoning", summary=[{"type": "summary_text", "text": "hm"}]),
+        codex("response_item", type="function_call", call_id="c", name="shell", arguments="{}"),
+        count(120),
+        codex("response_item", type="function_call_output", call_id="c", output="ok"),
+        codex("response_item", **HELLO[1]),
+        count(120),
+        count(240),
+    )
+    assert (problems, session.tokens, payloads(session, "agent_start")[0]["goal"]) == (
+        [],
+        240,
+        "hi",
+    )
+    replies = [(it["model"], it.get("thinking")) for it in payloads(session, "model_response")]
+    assert replies == [("m", "hm"), ("m", None)]
+
+
+def test_an_unknown_line_that_could_be_a_call_refuses_its_conversation():
+    cause = "f: line 2: an item of type 'action' is not understood"
+    assert log(codex("session_meta", id="s"), codex("action", name="drop")) == ([], [cause])
