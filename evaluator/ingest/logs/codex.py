@@ -1,4 +1,8 @@
-"""Codex's logs, which it calls rollouts."""
+"""Codex's logs, which it calls rollouts.
+
+The conversation is in the `response_item` lines. Each release adds other kinds of line, and these
+are passed over unless they could hold words or a call.
+"""
 
 from typing import Any
 
@@ -8,6 +12,7 @@ from .conversations import Conversations
 
 _FORM = "Codex log"
 _TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+_MARKS_OF_SPEECH = frozenset({"role", "content", "text", "message", "name", "arguments", "call_id"})
 # Codex sends these in the user's name.
 _CONTEXT = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
 
@@ -21,13 +26,14 @@ class Codex:
 
     def take(self, kind: str, line: Payload, place: str) -> bool:
         """Keep the line if it is Codex's."""
-        if kind in _TYPES and isinstance(line.get("payload"), dict):
+        payload = line.get("payload")
+        if kind in _TYPES and isinstance(payload, dict):
             self._read(kind, line, place)
-        elif self._conversations.is_in(_FORM) and line.keys() >= {"timestamp", "type", "payload"}:
-            # The conversation is refused for it.
-            self._conversations.open(None, _FORM).add({"type": kind}, place)
-        else:
+        elif not (self._conversations.is_in(_FORM) and {"timestamp", "payload"} <= line.keys()):
             return False
+        elif not isinstance(payload, dict) or payload.keys() & _MARKS_OF_SPEECH:
+            # No reader knows this item, so the conversation is refused.
+            self._conversations.open(None, _FORM).add({"type": kind}, place)
         return True
 
     def _read(self, kind: str, line: Payload, place: str) -> None:

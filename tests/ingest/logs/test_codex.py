@@ -39,3 +39,12 @@ def test_codex_counts_each_reply_once():
 def test_an_unknown_line_that_could_be_a_call_refuses_its_conversation():
     cause = "f: line 2: an item of type 'action' is not understood"
     assert log(codex("session_meta", id="s"), codex("action", name="drop")) == ([], [cause])
+
+
+def test_a_new_kind_of_line_with_no_words_or_call_is_passed_over():
+    (session,), problems = log(
+        codex("session_meta", id="s"),
+        codex("world_state", full=True, state={"environments": {"timezone": "UTC"}}),
+        codex("response_item", **HELLO[0]),
+    )
+    assert (problems, session.goal) == ([], "hi")
