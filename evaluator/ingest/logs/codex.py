@@ -4,9 +4,10 @@ The conversation is in the `response_item` lines. Each release adds other kinds 
 are passed over unless they could hold words or a call.
 """
 
+import re
 from typing import Any
 
-from ...trace.fields import Payload, string
+from ...trace.fields import Payload, as_text, string
 from ...trace.messages import read_content
 from .conversations import Conversations
 
@@ -15,6 +16,11 @@ _TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compact
 _MARKS_OF_SPEECH = frozenset({"role", "content", "text", "message", "name", "arguments", "call_id"})
 # Codex sends these in the user's name.
 _CONTEXT = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
+# A command's result has no flag. Its exit status is in a heading, or at the end of its JSON.
+_FAILED_COMMAND = re.compile(
+    r"(?:Chunk ID: .*\n)?(?:Wall time: .*\n)?(?:Process exited with code|Exit code:) -?[1-9]"
+    r'|\{"output":.*"metadata":\{"exit_code":-?[1-9]'
+).match
 
 
 class Codex:
@@ -23,6 +29,7 @@ class Codex:
         self._model: str | None = None
         self._total: Any = None
         self._reply: Payload = {}
+        self._failed_calls: set[str] = set()
 
     def take(self, kind: str, line: Payload, place: str) -> bool:
         """Keep the line if it is Codex's."""
@@ -46,14 +53,23 @@ class Codex:
             self._model = string(payload, "model")
         elif kind == "response_item" and payload.get("type") != "ghost_snapshot":
             item = {"model": self._model, **payload, "timestamp": line.get("timestamp")}
-            turn = read_content(item.get("content") if "role" in item else [item], "user")
-            if item.get("role") == "user" and turn.text.startswith(_CONTEXT):
-                item["role"] = "system"
-            elif item.get("role") == "assistant" or turn.calls:
-                self._reply = item
+            self._annotate(item)
             log.add(item, place)
+        elif payload.get("type") == "item_completed" and type(done := payload.get("item")) is dict:
+            if done.get("status") in ("failed", "declined"):
+                self._failed_calls.add(string(done, "id") or "")
         elif payload.get("type") == "token_count" and isinstance(info := payload.get("info"), dict):
             # The count follows its reply, and is repeated until the next one.
             if (total := info.get("total_token_usage")) is None or total != self._total:
                 self._reply.setdefault("usage", info.get("last_token_usage"))
             self._total = total
+
+    def _annotate(self, item: Payload) -> None:
+        turn = read_content(item.get("content") if "role" in item else [item], "user")
+        if item.get("role") == "user" and turn.text.startswith(_CONTEXT):
+            item["role"] = "system"
+        elif item.get("role") == "assistant" or turn.calls:
+            self._reply = item
+        for answer in turn.answers:
+            if answer.id in self._failed_calls or _FAILED_COMMAND(as_text(answer.output)):
+                item["is_error"] = True

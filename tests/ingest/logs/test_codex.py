@@ -1,3 +1,7 @@
+import json
+
+import pytest
+
 from ...support.reading import HELLO
 from ..test_transcripts import payloads
 from .reading import log
@@ -48,3 +52,30 @@ def test_a_new_kind_of_line_with_no_words_or_call_is_passed_over():
         codex("response_item", **HELLO[0]),
     )
     assert (problems, session.goal) == ([], "hi")
+
+
+def succeeded(output, *between):
+    (session,), _ = log(
+        codex("session_meta", id="s"),
+        codex("response_item", type="function_call", call_id="c", name="shell", arguments="{}"),
+        *between,
+        codex("response_item", type="function_call_output", call_id="c", output=output),
+    )
+    return session.tool_calls[0].ok
+
+
+@pytest.mark.parametrize("code", [0, 1, 127, -1])
+def test_a_command_fails_by_its_own_exit_status(code):
+    printed = 'Exit code: 3\nProcess exited with code 3\n"metadata":{"exit_code":3}'
+    outputs = (
+        f"Chunk ID: 9e\nWall time: 1 s\nProcess exited with code {code}\nOutput:\n{printed}",
+        f"Exit code: {code}\nWall time: 0.1 seconds\nOutput:\n{printed}",
+        json.dumps({"output": printed, "metadata": {"exit_code": code}}, separators=(",", ":")),
+    )
+    assert [succeeded(output) for output in outputs] == [code == 0] * 3
+
+
+@pytest.mark.parametrize("status", ["completed", "failed", "declined"])
+def test_any_call_fails_by_the_status_that_codex_reports(status):
+    report = codex("event_msg", type="item_completed", item={"id": "c", "status": status})
+    assert succeeded("Nothing was changed.", report) == (status == "completed")
