@@ -36,6 +36,17 @@ def test_a_claude_code_sub_agent_is_a_session_of_its_own():
 
 
 def test_an_unknown_line_that_could_be_a_call_refuses_its_conversation():
-    unknown = {"type": "action", "sessionId": "s", "run": {"name": "drop"}}
+    unknown = {"type": "action", "sessionId": "s", "uuid": "2", "run": {"name": "drop"}}
     cause = "f: line 2: an item of type 'action' is not understood"
     assert log(claude(1, "user", "hi"), unknown) == ([], [cause])
+
+
+def test_a_new_kind_of_line_outside_the_conversation_is_passed_over():
+    copy = {"type": "request-copy", "sessionId": "s", "message": {"role": "user", "content": "hi"}}
+    shape = {"type": "request-shape", "sessionId": "s", "shape": {"tools": [{"name": "Bash"}]}}
+    (session,), problems = log(claude(1, "user", "hi", isSidechain=True), copy, shape)
+    assert (problems, [it.text for it in session.conversation]) == ([], ["hi"])
+
+
+def test_the_file_that_describes_a_sub_agent_is_no_bad_record():
+    assert log({"agentType": "general-purpose", "description": "look"}) == ([], [])
