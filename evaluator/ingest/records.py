@@ -107,6 +107,8 @@ class _Reader:
                     and "session_id" in record
                     and "agent_id" in record
                     and "type" in record
+                    # Claude Code's stream gives a sub-agent's messages those four keys too.
+                    and not ("parent_tool_use_id" in record and is_row(record.get("message")))
                 ):
                     self.knows_form = True
                     yield self._numbered(read_event(record, source))

@@ -4,12 +4,13 @@ Each line of the conversation has a `uuid`, by which the next line refers to it.
 kinds of line that have none, and these are bookkeeping.
 """
 
-from ...trace.fields import Payload, string
+from ...trace.fields import Payload, first, string
 from ...trace.messages import is_message
 from ..transcripts import message_lists
 from .conversations import Conversations, is_row
 
 _FORM = "Claude Code log"
+_SUB_AGENT_IDS = ("agentId", "agent_id", "parent_tool_use_id")
 # These notes carry no session id, so each is known by its type and another key.
 _NOTES = {"summary": "leafUuid", "file-history-snapshot": "snapshot", "": "agentType"}
 # These have a uuid, or may come before the first message has shown whose log this is.
@@ -25,11 +26,15 @@ class ClaudeCode:
     def __init__(self, conversations: Conversations) -> None:
         self._conversations = conversations
         self._seen: set[tuple[str, str]] = set()
+        self._last_usage: dict[str, Payload] = {}
 
     def take(self, kind: str, line: Payload, place: str) -> bool:
         """Keep the line if it is Claude Code's."""
         if not kind or "role" in line or not (session := _session_of(line)):
             return kind in _NOTES and _NOTES[kind] in line and not _has_messages(line)
+        if kind == "result" and isinstance(totals := line.get("usage"), dict):
+            # A stream counts output tokens only for a whole turn, so its last reply gets them.
+            self._last_usage.pop(session, {})["output_tokens"] = totals.get("output_tokens")
         if kind in _BOOKKEEPING:
             return True
         is_said = is_message(line.get("message"))
@@ -40,16 +45,20 @@ class ClaudeCode:
         return True
 
     def _add(self, kind: str, session: str, line: Payload, place: str) -> None:
-        if line.get("isSidechain"):  # A sub-agent has its own file, under its parent's id.
-            session += f":{string(line, 'agentId') or 'sidechain'}"
+        if line.get("isSidechain") or line.get("parent_tool_use_id"):
+            session += f":{first(line, _SUB_AGENT_IDS) or 'sidechain'}"
         if uuid := string(line, "uuid"):
             if (session, uuid) in self._seen:  # Resuming a session writes lines again.
                 return
             self._seen.add((session, uuid))
         about = {key: line[key] for key in ("cwd", "gitBranch", "version") if key in line}
         log = self._conversations.open(session, _FORM, agent_id="claude-code", **about)
-        # With no message, this is an item that no reader knows, so the conversation is refused.
-        log.add(_message(line) if isinstance(line.get("message"), dict) else {"type": kind}, place)
+        # A line with no message becomes an item that no reader knows, which refuses the log.
+        message = _message(line) if isinstance(line.get("message"), dict) else {"type": kind}
+        if "session_id" in line and isinstance(usage := message.get("usage"), dict):
+            usage.pop("output_tokens", None)  # This was counted as the reply began.
+            self._last_usage[session] = usage
+        log.add(message, place)
 
 
 def _message(line: Payload) -> Payload:

@@ -50,3 +50,21 @@ def test_a_new_kind_of_line_outside_the_conversation_is_passed_over():
 
 def test_the_file_that_describes_a_sub_agent_is_no_bad_record():
     assert log({"agentType": "general-purpose", "description": "look"}) == ([], [])
+
+
+def streamed(number, usage=None, **fields):
+    message = {"role": "assistant", "id": f"m{number}", "content": "hm", "usage": usage}
+    line = {"type": "assistant", "session_id": "s", "uuid": str(number), "message": message}
+    return {**line, "timestamp": "2026-05-01T12:00:00Z", "parent_tool_use_id": None, **fields}
+
+
+def test_a_streamed_sub_agent_is_a_session_of_its_own():
+    lines = streamed(1), streamed(2, parent_tool_use_id="call", agent_id="a1")
+    assert [it.session_id for it in log(*lines)[0]] == ["s", "s:a1"]
+
+
+def test_a_stream_has_its_output_tokens_only_once_the_turn_has_ended():
+    replies = [streamed(number, {"input_tokens": 100, "output_tokens": 1}) for number in (1, 2)]
+    end = {"type": "result", "session_id": "s", "uuid": "3", "usage": {"output_tokens": 40}}
+    sessions = [log(*lines)[0][0] for lines in (replies, [*replies, end])]
+    assert [(it.input_tokens, it.output_tokens) for it in sessions] == [(200, None), (200, 40)]
