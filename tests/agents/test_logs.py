@@ -1,0 +1,62 @@
+"""The logs that the real Claude Code and Codex write, against the script that they followed."""
+
+import sys
+
+import pytest
+
+from evaluator.ingest import read_sessions
+from evaluator.scoring import Session
+
+from ..support.processes import run
+from . import coding
+
+pytestmark = pytest.mark.agents
+
+
+def drive(program, home):
+    """Returns what the program printed."""
+    (home / "a.txt").write_text("hello\n")
+    offline = "unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"
+    return run(*offline, sys.executable, "-m", coding.__name__, program, env={"HOME": home}).stdout
+
+
+def sessions_in(path):
+    return sorted(map(Session, read_sessions(path)), key=lambda it: it.session_id)
+
+
+def calls_of(session):
+    return [(call.name, call.input, not call.ok) for call in session.tool_calls]
+
+
+def assert_follows(session, replies):
+    assert calls_of(session) == [call for it in replies if isinstance(it, list) for call in it]
+    assert session.final_answer == replies[-1]
+    assert len(session.model_calls) == len(replies)
+    assert session.input_tokens == len(replies) * coding.INPUT_TOKENS
+    assert session.output_tokens == len(replies) * coding.OUTPUT_TOKENS
+
+
+def questions_of(session):
+    return [message.text for message in session.conversation if message.role == "user"]
+
+
+def test_claude_code(tmp_path):
+    (tmp_path / "stream.jsonl").write_text(drive("claude-code", tmp_path))
+    replies = coding.claude_code_replies(tmp_path)
+    own, delegated = replies[:3] + replies[5:], replies[3:5]
+
+    main, sub_agent = sessions_in(tmp_path / ".claude" / "projects")
+    assert questions_of(main) == coding.QUESTIONS
+    assert_follows(main, own)
+    assert_follows(sub_agent, delegated)
+
+    main, streamed_sub_agent = sessions_in(tmp_path / "stream.jsonl")
+    assert_follows(main, own)
+    assert calls_of(streamed_sub_agent) == calls_of(sub_agent)
+
+
+def test_codex(tmp_path):
+    drive("codex", tmp_path)
+    (session,) = sessions_in(tmp_path / ".codex" / "sessions")
+    assert questions_of(session) == coding.QUESTIONS
+    assert_follows(session, coding.CODEX_REPLIES)
