@@ -124,7 +124,9 @@ def _flat_message(item: Attributes) -> Any:
         return message
     message = dict(message)
     if isinstance(contents := message.pop("contents", None), list):
-        message["content"] = [_inner(part, "message_content") for part in contents]
+        asked = list(filter(_is_call, contents))
+        message.setdefault("tool_calls", asked)  # Anthropic's calls are listed in both places.
+        message["content"] = [_inner(it, "message_content") for it in contents if not _is_call(it)]
     elif "message" not in value:
         message["content"] = _blocks(message.get("content"))
     if isinstance(calls := message.get("tool_calls"), list):
@@ -135,6 +137,10 @@ def _flat_message(item: Attributes) -> Any:
     if (role := identifier(message, ("role",))) in _SMOLAGENTS_ROLES:
         message["role"] = _SMOLAGENTS_ROLES[role]
     return message
+
+
+def _is_call(part: Any) -> bool:
+    return isinstance(part, dict) and "tool_call" in part
 
 
 def _flat_call(value: Any) -> Any:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ...support.spans import agent, asks, chat, tool, user
-from .reading import payloads, session, talk
+from .reading import calls, payloads, session, talk
 
 
 def test_what_was_not_captured_is_left_out():
@@ -50,3 +50,18 @@ def test_input_tokens_include_the_cache(cached, total):
     found = session(chat(0, 1, attributes={"gen_ai.usage.cache_read.input_tokens": cached}))
     (response,) = payloads(found, "model_response")
     assert (response["input_tokens"], response["cache_read_tokens"]) == (total, cached)
+
+
+def flattened_call(prefix):
+    call = {"id": "c", "function.name": "drop", "function.arguments": '{"shelf": 4}'}
+    return {
+        f"llm.output_messages.0.message.{prefix}.0.tool_call.{key}": value
+        for key, value in call.items()
+    }
+
+
+@pytest.mark.parametrize("listed", [{}, flattened_call("tool_calls")])
+def test_a_flattened_call_among_the_contents_is_one_call(listed):
+    kind = {"llm.output_messages.0.message.contents.0.message_content.type": "tool_use"}
+    found = session(chat(0, 1, attributes=kind | flattened_call("contents") | listed))
+    assert calls(found) == [("drop", {"shelf": 4}, None)]
