@@ -12,7 +12,7 @@ from .checks import DROPPED
 from .conventions import NAMES
 from .details import Leftovers, duration_of, ending_of
 from .history import History
-from .model_spans import prompt_of, reply_of, stop_reason_of, system_of, tokens_of
+from .model_spans import complete_answers, prompt_of, reply_of, stop_reason_of, system_of, tokens_of
 from .runs import Run
 from .timeline import Draft, Timeline
 from .tool_spans import ToolSpan, read_tool_span
@@ -53,8 +53,10 @@ class Dialogue:
         turns = [system] if system else []
         if prompt is not None:
             turns += thread.history.news(prompt, system.text if system else "", run.name)
-        for turn in turns:
-            thread.calls.answer(turn.answers, at)
+        answers = [answer for turn in turns for answer in turn.answers]
+        for each in (node, *node.twins):
+            complete_answers(each, answers)
+        thread.calls.answer(answers, at)
         instructions = "\n".join(dict.fromkeys(it.text for it in turns if it.role == "system"))
         said = [it for it in turns if it.role in ("user", "assistant") and (it.text or it.media)]
         self._has_content |= bool(said)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ...trace.fields import is_amount
-from ...trace.messages import Turn, is_message, joined, read_content, read_message
+from ...trace.messages import Answer, Turn, is_message, joined, read_content, read_message
 from ...trace.model_calls import TOKEN_KINDS
 from ...trace.spans import Attributes
 from .attributes import captured, identifier, parsed
@@ -37,6 +37,28 @@ def prompt_of(node: Node) -> Messages | None:
     value = _held(node.fields, NAMES.prompt) or _in_events(node, _PROMPT_EVENTS)
     if not value or DROPPED in node.fields:  # An SDK keeps only so many flattened attributes.
         value = parsed(captured(node.fields, NAMES.input)) or value
+    return _messages_in(value)
+
+
+def complete_answers(node: Node, answers: list[Answer]) -> None:
+    """Flattened messages lose a result's flag and an empty output. The whole request has both."""
+    request = captured(node.fields, NAMES.input)
+    lacking = {it.id: it for it in answers if it.id and it.flag is None}
+    if not (lacking and isinstance(request, str)):
+        return
+    if 'error"' not in request and all(it.output is not None for it in answers):
+        return  # Most requests have no flag, and are not worth parsing.
+    sent = _messages_in(parsed(request)) or Messages([])
+    for message in reversed(sent.spelled):
+        for whole in (it for turn in sent.read(message) for it in turn.answers):
+            if answer := lacking.pop(whole.id or "", None):
+                answer.flag = whole.flag
+                answer.output = whole.output if answer.output is None else answer.output
+        if not lacking:
+            return
+
+
+def _messages_in(value: Any) -> Messages | None:
     if isinstance(value, dict):  # This is the whole request.
         value = captured(value, ("messages", "contents", "input", "prompt")) or value
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):

@@ -65,3 +65,30 @@ def test_a_flattened_call_among_the_contents_is_one_call(listed):
     kind = {"llm.output_messages.0.message.contents.0.message_content.type": "tool_use"}
     found = session(chat(0, 1, attributes=kind | flattened_call("contents") | listed))
     assert calls(found) == [("drop", {"shelf": 4}, None)]
+
+
+def answered(flattened, whole):
+    """The call that a flattened result answers, where the request as it was sent has `whole`."""
+    result = {"role": "tool", "tool_call_id": "c", **flattened}
+    attributes = {f"llm.input_messages.0.message.{key}": value for key, value in result.items()}
+    attributes["input.value"] = json.dumps({"messages": [{"role": "user", "content": [whole]}]})
+    root = agent("clerk", 0, 9)
+    asking = chat(1, 2, root, None, asks("drop", "c"))
+    outer = chat(3, 6, root, attributes=attributes)
+    own = chat(4, 5, outer)  # Anthropic's client makes a span of its own, with no content.
+    return session(root, asking, outer, own).tool_calls[0]
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        {"type": "tool_result", "tool_use_id": "c", "content": "locked", "is_error": True},
+        {"toolResult": {"toolUseId": "c", "content": [{"text": "locked"}], "status": "error"}},
+    ],
+)
+def test_a_flag_that_flattening_lost_comes_from_the_whole_request(whole):
+    assert answered({"content": "locked"}, whole).error == "locked"
+
+
+def test_an_empty_output_that_flattening_lost_comes_from_the_whole_request():
+    assert answered({}, {"type": "tool_result", "tool_use_id": "c", "content": ""}).output == ""
