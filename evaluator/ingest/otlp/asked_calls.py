@@ -5,7 +5,7 @@ is withdrawn, so no call comes from both.
 """
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -55,7 +55,10 @@ class AskedCalls:
             asked.is_hosted = asked.result is not None
 
     def answer(self, answers: list[Answer], at: int) -> None:
-        for answer in answers:
+        """An id that no call has counts as missing: OpenLLMetry gives calls their items' ids."""
+        known = [it for it in answers if it.id in self._by_id]
+        unknown = [replace(it, id=None) for it in answers if it.id not in self._by_id]
+        for answer in known + unknown:
             while self._latest and self._latest[0].result:
                 self._latest.popleft()
             waiting = (

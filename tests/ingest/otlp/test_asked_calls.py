@@ -49,3 +49,17 @@ def test_a_resumed_call_is_one_call():
     asked = chat(1, 2, before, [user("Go")], asks("drop", "c", shelf=4))
     found = session(before, asked, paused, after, tool("drop", 7, 8, after, result="gone"))
     assert [(call.input, call.ok) for call in found.tool_calls] == [({"shelf": 4}, True)]
+
+
+def exchange(asked, *results):
+    """A session in which one reply makes the calls `asked`, and the next request has `results`."""
+    root = span("turn", 0, 9)
+    ask = {"role": "assistant", "parts": [part for it in asked for part in it["parts"]]}
+    sent = [user("Go"), ask, *results]
+    return session(root, chat(1, 2, root, sent[:1], ask), chat(3, 4, root, sent, says("No.")))
+
+
+def test_results_under_other_ids_answer_the_calls_that_are_left_in_order():
+    asked = asks("count", "fc_1"), asks("lock", "c"), asks("drop", "fc_2")
+    found = exchange(asked, answers("a", "4"), answers("b", "gone"), answers("c", "locked"))
+    assert [call.output for call in found.tool_calls] == ["4", "locked", "gone"]
