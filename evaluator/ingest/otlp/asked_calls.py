@@ -103,6 +103,14 @@ class AskedCalls:
             has_no_span = not has_spans or asked.is_hosted or (has_run and all_spans_claimed)
             for draft in filter(None, (asked.use, asked.result)):
                 draft.is_kept = has_no_span and not asked.is_claimed
+        results = [it.result for it in self._all if it.result and not it.is_hosted]
+        # Without a span, only a result's content shows whether its call failed.
+        if results and not has_spans and all(map(_is_blank, results)):
+            results[0].fields["unread"] = ["tool results that were not captured"]
+
+
+def _is_blank(result: Draft) -> bool:
+    return all(result.fields.get(it) is None for it in ("output", "error", "is_error", "outcome"))
 
 
 def _has_input(call: Call, value: Any) -> bool:

@@ -63,3 +63,11 @@ def test_results_under_other_ids_answer_the_calls_that_are_left_in_order():
     asked = asks("count", "fc_1"), asks("lock", "c"), asks("drop", "fc_2")
     found = exchange(asked, answers("a", "4"), answers("b", "gone"), answers("c", "locked"))
     assert [call.output for call in found.tool_calls] == ["4", "locked", "gone"]
+
+
+@pytest.mark.parametrize(("other", "is_unread"), [(None, True), ("4", False)])
+def test_results_are_unread_if_none_of_them_was_captured(other, is_unread):
+    found = exchange(
+        [asks("drop", "a"), asks("count", "b")], answers("a", None), answers("b", other)
+    )
+    assert any("tool results that were not captured" in it for it in found.unread) == is_unread
