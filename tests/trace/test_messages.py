@@ -134,3 +134,9 @@ def test_a_message_with_any_value_anywhere_is_read_without_raising():
             assert turn.role in ("system", "user", "assistant", "tool")
             assert isinstance(turn.text, str) and isinstance(turn.thinking, str)
             assert all(isinstance(it.id or it.name or "", str) for it in turn.calls + turn.answers)
+
+
+def test_a_result_in_genai_text_parts_is_its_text():
+    parts = [{"type": "text", "content": "Error: locked"}]
+    (turn,) = read_message({"role": "tool", "tool_call_id": "c", "parts": parts})
+    assert turn.answers == [Answer("c", None, "Error: locked", None)]

@@ -80,12 +80,14 @@ def _plain(output: Any) -> Any:
         return output
     if len(output) == 1 and output[0].keys() == {"json"}:
         return output[0]["json"]
-    if all(
-        isinstance(it.get("text"), str) and (len(it) == 1 or it.get("type") in _TEXT_TYPES)
-        for it in output
-    ):
-        return "\n".join(it["text"] for it in output if it["text"])
-    return output
+    texts = [_text_of(block) for block in output]
+    return "\n".join(filter(None, texts)) if all(isinstance(it, str) for it in texts) else output
+
+
+def _text_of(block: Payload) -> Any:
+    if block.get("type") in _TEXT_TYPES:
+        return first(block, ("text", "content"))
+    return block.get("text") if len(block) == 1 else None
 
 
 def failed_answer(turn: Turn, part: Payload) -> None:
