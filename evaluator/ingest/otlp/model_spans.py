@@ -96,7 +96,7 @@ def tokens_of(node: Node) -> dict[str, int]:
 
 
 def stop_reason_of(node: Node) -> str | None:
-    reason = captured(node.fields, NAMES.stop_reason)
+    reason = parsed(captured(node.fields, NAMES.stop_reason))
     reason = reason[0] if isinstance(reason, list) and reason else reason
     return reason if isinstance(reason, str) else None
 
