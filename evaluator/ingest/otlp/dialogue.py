@@ -12,7 +12,15 @@ from .checks import DROPPED
 from .conventions import NAMES
 from .details import Leftovers, duration_of, ending_of
 from .history import History
-from .model_spans import complete_answers, prompt_of, reply_of, stop_reason_of, system_of, tokens_of
+from .model_spans import (
+    complete_answers,
+    is_overwritten,
+    prompt_of,
+    reply_of,
+    stop_reason_of,
+    system_of,
+    tokens_of,
+)
 from .runs import Run
 from .timeline import Draft, Timeline
 from .tool_spans import ToolSpan, read_tool_span
@@ -89,6 +97,8 @@ class Dialogue:
         }
         if DROPPED in node.fields and not ending and not (reply and "output_tokens" in fields):
             said.unread.append("attributes that were dropped past OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT")
+        if is_overwritten(node):
+            said.unread.append("model calls that are lost without USE_OTEL_LITELLM_REQUEST_SPAN")
         if said.unread:
             fields.update(unread=said.unread, raw=_raw(node))
         draft = self._timeline.add(at, run.name, "model_response", fields)

@@ -101,6 +101,11 @@ def stop_reason_of(node: Node) -> str | None:
     return reason if isinstance(reason, str) else None
 
 
+def is_overwritten(node: Node) -> bool:
+    """By default LiteLLM writes each call over the span around it, and adds only a raw copy."""
+    return sum(child.span.name == "raw_gen_ai_request" for child in node.children) > 1
+
+
 def _count(value: Any) -> int | None:
     if isinstance(value, str) and value.isdecimal() and len(value) < 13:
         return int(value)

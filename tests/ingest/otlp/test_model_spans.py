@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ...support.spans import agent, asks, chat, tool, user
+from ...support.spans import agent, asks, chat, span, tool, user
 from .reading import calls, payloads, session, talk
 
 
@@ -93,3 +93,10 @@ def test_a_flag_that_flattening_lost_comes_from_the_whole_request(whole):
 
 def test_an_empty_output_that_flattening_lost_comes_from_the_whole_request():
     assert answered({}, {"type": "tool_result", "tool_use_id": "c", "content": ""}).output == ""
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_several_calls_that_litellm_wrote_over_one_span_are_unread(count):
+    root = chat(0, 9, None, [user("Go")], asks("drop", "c"))
+    copies = [span("raw_gen_ai_request", at, at + 1, root) for at in range(count)]
+    assert len(session(root, *copies).unread) == count - 1
