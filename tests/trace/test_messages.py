@@ -101,6 +101,7 @@ def test_a_ui_message_has_a_turn_for_each_step():
 @pytest.mark.parametrize(
     "usage",
     [
+        {"input": 4, "input_cache_read": 6, "output": 1, "output_reasoning": 2, "total": 13},
         {
             "prompt_tokens": 10,
             "completion_tokens": 3,

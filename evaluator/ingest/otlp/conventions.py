@@ -22,6 +22,7 @@ class Convention:
     kinds: tuple[tuple[str, dict[str, str]], ...] = ()
     misnamed: tuple[tuple[str, str], ...] = ()
     session: Names = ()
+    environment: Names = ()
     agent: Names = ()
     agent_suffixes: Names = ()  # These follow an agent's name in the name of its span.
     metadata_prefixes: Names = ()
@@ -35,6 +36,7 @@ class Convention:
     reply_text: Names = ()
     reply_thinking: Names = ()
     reply_calls: Names = ()
+    usage: Names = ()  # This holds the provider's own object of counts.
     input_tokens: Names = ()
     output_tokens: Names = ()
     cache_read_tokens: Names = ()
@@ -65,6 +67,7 @@ GENAI = Convention(
         ),
     ),
     session=("session.id", "gen_ai.conversation.id"),
+    environment=("deployment.environment.name", "deployment.environment"),
     agent=("gen_ai.agent.name",),
     model=("gen_ai.response.model", "gen_ai.request.model"),
     response_id=("gen_ai.response.id",),
@@ -177,6 +180,23 @@ VERCEL = Convention(
     copies=("ai.prompt",),
 )
 
+LANGFUSE = Convention(
+    kinds=(
+        (
+            "langfuse.observation.type",
+            {"generation": MODEL, "tool": TOOL, "agent": AGENT, "chain": STEP, "span": STEP}
+            | dict.fromkeys(("retriever", "embedding", "guardrail", "evaluator"), ASIDE),
+        ),
+    ),
+    session=("langfuse.session.id",),
+    environment=("langfuse.environment",),
+    metadata_prefixes=("langfuse.trace.metadata.",),
+    model=("langfuse.observation.model.name",),
+    usage=("langfuse.observation.usage_details",),
+    input=("langfuse.observation.input",),
+    output=("langfuse.observation.output",),
+)
+
 # Frameworks add names of their own to the convention that they follow.
 LANGCHAIN = Convention(
     session=("metadata.session_id", "metadata.thread_id", "metadata.conversation_id"),
@@ -210,7 +230,7 @@ LLAMA_INDEX = Convention(misnamed=(("._prepare_chat_with_tools", STEP),))
 SMOLAGENTS = Convention(misnamed=(("FinalAnswerTool", ANSWER),), agent_suffixes=(".run",))
 
 _ALL = (
-    *(GENAI, OPENINFERENCE, OPENLLMETRY, VERCEL),
+    *(GENAI, OPENINFERENCE, OPENLLMETRY, VERCEL, LANGFUSE),
     *(LANGCHAIN, PYDANTIC_AI, GOOGLE_ADK, LLAMA_INDEX, SMOLAGENTS),
 )
 NAMES = Convention(*(sum((getattr(it, each.name) for it in _ALL), ()) for each in fields(GENAI)))

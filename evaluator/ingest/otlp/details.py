@@ -1,5 +1,9 @@
 """What any span tells beside its content: how it went, and the attributes that are not mapped."""
 
+import json
+from contextlib import suppress
+from typing import Any
+
 from ...trace.fields import Payload, string
 from ...trace.spans import Attributes
 from .attributes import DETAIL_EVENTS, captured, parsed
@@ -66,10 +70,17 @@ def metadata_of(nodes: list[Node]) -> Attributes:
                 metadata.update(fields)
             elif name.startswith(NAMES.metadata_prefixes):
                 prefix = next(filter(name.startswith, NAMES.metadata_prefixes))
-                metadata[name.removeprefix(prefix)] = value
+                metadata[name.removeprefix(prefix)] = _unquoted(value)
             elif name not in _LEFT_OUT[AGENT] and not name.startswith(_FLATTENED):
                 metadata[name] = value
     return metadata
+
+
+def _unquoted(value: Any) -> Any:
+    """Langfuse writes each value as JSON, and a filter would not find it with its quotes."""
+    with suppress(ValueError):
+        return json.loads(value) if type(value) is str and value.startswith('"') else value
+    return value
 
 
 class Leftovers:

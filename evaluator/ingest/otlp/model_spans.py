@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ...trace.fields import is_amount
-from ...trace.messages import Answer, Turn, is_message, joined, read_content, read_message
+from ...trace.messages import Answer, Turn, is_message, joined, read_content, read_message, usage_of
 from ...trace.model_calls import TOKEN_KINDS
 from ...trace.spans import Attributes
 from .attributes import captured, identifier, parsed
@@ -92,7 +92,7 @@ def tokens_of(node: Node) -> dict[str, int]:
     cached = tokens.get("cache_read_tokens", 0) + tokens.get("cache_write_tokens", 0)
     if cached > tokens.get("input_tokens", cached):  # Some pass on a count without the cache.
         tokens["input_tokens"] += cached
-    return tokens
+    return tokens or usage_of(parsed(captured(node.fields, NAMES.usage)))
 
 
 def stop_reason_of(node: Node) -> str | None:

@@ -21,8 +21,6 @@ from .twins import join_twins
 
 log = logging.getLogger(__name__)
 
-_ENVIRONMENT = ("deployment.environment.name", "deployment.environment")
-
 
 def session_of(spans: list[Span]) -> str | None:
     """The session of one trace's spans so far. None if there is no model, tool or agent in it."""
@@ -85,7 +83,7 @@ def _narrated(spans: list[Span]) -> tuple[Span, str, Timeline]:
 
 
 def _bundle(session_id: str, first: Span, root: str, timeline: Timeline) -> Bundle:
-    environment = clip_name(identifier(first.resource, _ENVIRONMENT) or DEFAULT_ENVIRONMENT)
+    environment = clip_name(identifier(first.resource, NAMES.environment) or DEFAULT_ENVIRONMENT)
     events = timeline.events(session_id, environment)
     steps = (
         (event.ts, event.agent_id, step_of(event.type, event.payload))

@@ -6,24 +6,28 @@ from ..fields import is_amount
 
 # The spellings are in lower case and without underscores. A dot steps into an object.
 _TABLE = {
-    "input_tokens": "prompttokens inputtokens prompttokencount requesttokens inputtokens.total",
+    "input_tokens": "prompttokens inputtokens prompttokencount requesttokens inputtokens.total "
+    "input",
     "output_tokens": "outputtokens completiontokens candidatestokencount responsetokencount "
-    "responsetokens outputtokens.total",
+    "responsetokens outputtokens.total output",
     "cache_read_tokens": "cachereadtokens cachereadinputtokens cachedinputtokens "
     "cachedcontenttokencount prompttokensdetails.cachedtokens inputtokensdetails.cachedtokens "
     "promptcachehittokens inputtokendetails.cacheread inputtokendetails.cachereadtokens "
-    "inputtokens.cacheread",
+    "inputtokens.cacheread inputcacheread",
     "cache_write_tokens": "cachewritetokens cachecreationinputtokens cachewriteinputtokens "
     "prompttokensdetails.cachewritetokens inputtokensdetails.cachewritetokens "
-    "inputtokendetails.cachecreation inputtokendetails.cachewritetokens inputtokens.cachewrite",
+    "inputtokendetails.cachecreation inputtokendetails.cachewritetokens inputtokens.cachewrite "
+    "inputcachecreation",
 }
 _SPELLINGS = {name: spellings.split() for name, spellings in _TABLE.items()}
 # Anthropic and Bedrock count the cache apart from the input, and Gemini does so with thinking and
-# with what its own tools read.
+# with what its own tools read. Langfuse takes every detail out of its count.
 _COUNTED_APART = {
     "inputtokens": ("cachereadinputtokens", "cachecreationinputtokens", "cachewriteinputtokens"),
     "prompttokencount": ("tooluseprompttokencount",),
     "candidatestokencount": ("thoughtstokencount",),
+    "input": ("inputcacheread", "inputcachecreation", "inputaudio"),
+    "output": ("outputreasoning", "outputaudio"),
 }
 
 

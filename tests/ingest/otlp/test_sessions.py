@@ -137,3 +137,17 @@ def test_ten_times_the_spans_cost_about_ten_times(make):
     )
     assert size < 11 * small_size
     assert time_taken < 25 * small_time
+
+
+def test_langfuses_spans_make_a_session():
+    def observed(kind, **fields):
+        own = {name: json.dumps(value) for name, value in fields.items()} | {"type": kind}
+        return {f"langfuse.observation.{name}": value for name, value in own.items()}
+
+    root = span("shop", 0, 9, None, observed("agent") | {"langfuse.trace.metadata.plan": '"pro"'})
+    sent, usage = {"messages": [{"role": "user", "content": "Go"}]}, {"input": 5, "output": 2}
+    asked = span("model", 1, 2, root, observed("generation", input=sent, usage_details=usage))
+    ran = span("drop", 3, 4, root, observed("tool", input={"args": [], "kwargs": {"shelf": 4}}))
+    found = session(root, asked, ran)
+    assert (found.goal, found.tokens, found.metadata["plan"]) == ("Go", 7, "pro")
+    assert [(call.name, call.input) for call in found.tool_calls] == [("drop", {"shelf": 4})]
