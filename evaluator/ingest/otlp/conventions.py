@@ -225,12 +225,14 @@ GOOGLE_ADK = Convention(
     result=("gcp.vertex.agent.tool_response",),
 )
 
+ANTHROPIC = Convention(stop_reason=("anthropic.message.stop_reason",))
+
 LLAMA_INDEX = Convention(misnamed=(("._prepare_chat_with_tools", STEP),))
 
 SMOLAGENTS = Convention(misnamed=(("FinalAnswerTool", ANSWER),), agent_suffixes=(".run",))
 
 _ALL = (
     *(GENAI, OPENINFERENCE, OPENLLMETRY, VERCEL, LANGFUSE),
-    *(LANGCHAIN, PYDANTIC_AI, GOOGLE_ADK, LLAMA_INDEX, SMOLAGENTS),
+    *(LANGCHAIN, PYDANTIC_AI, GOOGLE_ADK, ANTHROPIC, LLAMA_INDEX, SMOLAGENTS),
 )
 NAMES = Convention(*(sum((getattr(it, each.name) for it in _ALL), ()) for each in fields(GENAI)))

@@ -13,9 +13,16 @@ def test_what_was_not_captured_is_left_out():
     assert "input" not in payloads(found, "tool_use")[0]
 
 
-@pytest.mark.parametrize("reasons", [["tool_calls"], '["tool_calls"]'])
-def test_calls_that_nothing_recorded_are_unread(reasons):
-    found = session(chat(0, 1, attributes={"gen_ai.response.finish_reasons": reasons}))
+@pytest.mark.parametrize(
+    "reason",
+    [
+        {"gen_ai.response.finish_reasons": ["tool_calls"]},
+        {"gen_ai.response.finish_reasons": '["tool_calls"]'},
+        {"anthropic.message.stop_reason": "tool_use"},
+    ],
+)
+def test_calls_that_nothing_recorded_are_unread(reason):
+    found = session(chat(0, 1, attributes=reason))
     assert payloads(found, "model_response")[0]["unread"] == ["tool calls that were not captured"]
 
 
