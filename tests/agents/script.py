@@ -1,4 +1,4 @@
-"""A scripted model in three providers' dialects, and the truth about an agent that follows it."""
+"""A scripted model in each provider's dialect, and the truth about an agent that follows it."""
 
 import json
 from typing import NamedTuple
@@ -52,8 +52,14 @@ def scripted_model():
         if reply.text and b'"final_answer"' in request.body:  # smolagents answers by this tool.
             reply = reply._replace(calls=[Call("final_answer", {"answer": reply.text})], text=None)
         calls = {f"call_{number}_{place}": call for place, call in enumerate(reply.calls)}
-        dialect = {"/v1/chat/completions": _chat, "/v1/responses": _responses}.get(request.path)
-        document = (dialect or _gemini)(f"reply_{number}", reply, calls)
+        dialects = {
+            "completions": _chat,
+            "responses": _responses,
+            "messages": _anthropic,
+            "converse": _bedrock,
+        }
+        dialect = dialects.get(request.path.rpartition("/")[2], _gemini)
+        document = dialect(f"reply_{number}", reply, calls)
         return 200, document, {"Content-Type": "application/json"}
 
     return Stub(answer)
@@ -115,6 +121,39 @@ def _responses(reply_id, reply, calls):
     }
 
 
+def _anthropic(reply_id, reply, calls):
+    parts = [
+        {"type": "tool_use", "id": call_id, "name": call.name, "input": call.args}
+        for call_id, call in calls.items()
+    ]
+    return {
+        "id": reply_id,
+        "type": "message",
+        "role": "assistant",
+        "model": "claude",
+        "content": parts or [{"type": "text", "text": reply.text}],
+        "stop_reason": "tool_use" if calls else "end_turn",
+        "usage": {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens},
+    }
+
+
+def _bedrock(reply_id, reply, calls):
+    parts = [
+        {"toolUse": {"toolUseId": call_id, "name": call.name, "input": call.args}}
+        for call_id, call in calls.items()
+    ]
+    return {
+        "output": {"message": {"role": "assistant", "content": parts or [{"text": reply.text}]}},
+        "stopReason": "tool_use" if calls else "end_turn",
+        "usage": {
+            "inputTokens": reply.input_tokens,
+            "outputTokens": reply.output_tokens,
+            "totalTokens": reply.input_tokens + reply.output_tokens,
+        },
+        "metrics": {"latencyMs": 1},
+    }
+
+
 def _gemini(reply_id, reply, calls):
     parts = [{"functionCall": {"name": call.name, "args": call.args}} for call in calls.values()]
     content = {"role": "model", "parts": parts or [{"text": reply.text}]}
@@ -136,6 +175,13 @@ def settings(model):
         "OPENAI_BASE_URL": f"{model.url}/v1",
         "OPENAI_API_BASE": f"{model.url}/v1",
         "OPENAI_API_KEY": "scripted",
+        "ANTHROPIC_BASE_URL": model.url,
+        "ANTHROPIC_API_KEY": "scripted",
+        "AWS_ENDPOINT_URL": model.url,
+        "AWS_ACCESS_KEY_ID": "scripted",
+        "AWS_SECRET_ACCESS_KEY": "scripted",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
         "GOOGLE_GEMINI_BASE_URL": model.url,
         "GOOGLE_API_KEY": "scripted",
         "GOOGLE_GENAI_USE_VERTEXAI": "false",
@@ -143,5 +189,7 @@ def settings(model):
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "HF_HUB_OFFLINE": "1",
         "LANGSMITH_TRACING": "false",
+        "LANGFUSE_BASE_URL": model.url,
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "no_proxy": "*",
     }

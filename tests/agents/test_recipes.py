@@ -23,6 +23,15 @@ SWITCHES = {
 }
 RECIPES = sorted(path.name for path in (ROOT / "examples" / "agents").glob("with_*"))
 
+LOOP = sys.executable, "-m", "tests.agents.clients"
+CLIENTS = (
+    "openinference_anthropic",
+    "openinference_bedrock",
+    "openllmetry_responses",
+    "langfuse",
+    "litellm",
+)
+
 
 @contextmanager
 def operator(home, *arguments):
@@ -39,6 +48,10 @@ def operator(home, *arguments):
 
 def chat(recipe, home, variables):
     program = "node" if recipe.endswith(".mjs") else sys.executable
+    converse((program, ROOT / "examples" / "agents" / recipe), home, variables)
+
+
+def converse(command, home, variables):
     with scripted_model() as model:
         env = settings(model) | variables
         env |= {
@@ -47,8 +60,7 @@ def chat(recipe, home, variables):
             "OTEL_RESOURCE_ATTRIBUTES": "deployment.environment.name=staging,service.version=1.4",
             "OTEL_SERVICE_NAME": "shop",
         }
-        path = ROOT / "examples" / "agents" / recipe
-        done = run(program, path, SESSION_ID, *QUESTIONS, env=env, cwd=home)
+        done = run(*command, SESSION_ID, *QUESTIONS, env=env, cwd=home)
     assert done.stdout.splitlines()[-len(ANSWERS) :] == ANSWERS
 
 
@@ -81,6 +93,21 @@ def test_a_chat_is_stored_as_it_happened_and_scored(recipe, tmp_path):
         assert session.metadata["service.version"] == "1.4"
         assert recipe == "with_google_adk.py" or session.metadata["plan"] == "pro"
         wait_for(lambda: reliability(client) == {SESSION_ID: 3 / 4}, interval=0.2)
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_a_plain_loop_is_stored_as_it_happened(name, tmp_path):
+    with operator(tmp_path) as (client, variables):
+        variables["USE_OTEL_LITELLM_REQUEST_SPAN"] = "true"
+        converse((*LOOP, name), tmp_path, variables)
+        assert_matches(exports(client), {"sessions": [TRUTH | {"user_turns": QUESTIONS}]})
+
+
+def test_litellms_calls_are_unread_where_it_writes_them_over_the_turn(tmp_path):
+    with operator(tmp_path) as (client, variables):
+        converse((*LOOP, "litellm"), tmp_path, variables)
+        (session,) = map(Session, exports(client))
+    assert "USE_OTEL_LITELLM_REQUEST_SPAN" in session.unread[0]
 
 
 @pytest.mark.parametrize("recipe", SWITCHES)
