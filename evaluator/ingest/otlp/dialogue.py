@@ -33,11 +33,12 @@ _STOPPED_FOR_TOOLS = ("tool_call", "tool_calls", "tool-calls", "tool_use", "func
 
 @dataclass(slots=True)
 class _Thread:
-    """A conversation. `responses` has each agent's latest."""
+    """A conversation. `responses` has each agent's latest, and `unheard` one that held no reply."""
 
     calls: AskedCalls
     history: History = field(default_factory=History)
     responses: dict[str, Draft] = field(default_factory=dict)
+    unheard: Draft | None = None
 
 
 class Dialogue:
@@ -48,7 +49,7 @@ class Dialogue:
         self._threads: dict[Run | None, _Thread] = {None: _Thread(AskedCalls(timeline))}
         self._instructions: dict[str, str] = {}
         self._running: dict[Node, ToolSpan] = {}
-        self._uncaptured: list[Draft] = []
+        self._uncaptured: set[Draft] = set()
         self._has_content = self._has_tool_spans = False
         self._all_claimed = True
 
@@ -65,6 +66,8 @@ class Dialogue:
         for each in (node, *node.twins):
             complete_answers(each, answers)
         thread.calls.answer(answers, at)
+        if answers and thread.unheard:
+            self._uncaptured.add(thread.unheard)
         instructions = "\n".join(dict.fromkeys(it.text for it in turns if it.role == "system"))
         said = [it for it in turns if it.role in ("user", "assistant") and (it.text or it.media)]
         self._has_content |= bool(said)
@@ -103,8 +106,9 @@ class Dialogue:
             fields.update(unread=said.unread, raw=_raw(node))
         draft = self._timeline.add(at, run.name, "model_response", fields)
         thread.responses[run.name] = draft
+        thread.unheard = None if reply or ending else draft
         if not said.calls and fields["stop_reason"] in _STOPPED_FOR_TOOLS:
-            self._uncaptured.append(draft)
+            self._uncaptured.add(draft)
         for call in said.calls:
             if call.name in NAMES.answer_tools:
                 fields["content"] = as_text(call.input) or fields["content"]

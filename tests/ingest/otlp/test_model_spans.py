@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ...support.spans import agent, asks, chat, span, tool, user
+from ...support.spans import agent, answers, asks, chat, span, tool, user
 from .reading import calls, payloads, session, talk
 
 
@@ -24,6 +24,12 @@ def test_what_was_not_captured_is_left_out():
 def test_calls_that_nothing_recorded_are_unread(reason):
     found = session(chat(0, 1, attributes=reason))
     assert payloads(found, "model_response")[0]["unread"] == ["tool calls that were not captured"]
+
+
+def test_calls_are_unread_where_only_the_next_request_shows_them():
+    root, sent = agent("clerk", 0, 9), [user("Go"), asks("drop", "c"), answers("c", "gone")]
+    found = session(root, chat(1, 2, root, sent[:1]), chat(3, 4, root, sent))
+    assert found.unread == ["tool calls that were not captured (#3)"]
 
 
 def test_an_unknown_part_is_named_and_kept():
