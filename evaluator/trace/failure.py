@@ -12,8 +12,8 @@ INTERRUPTIONS = frozenset({"paused", "cancelled", "canceled", "interrupted", "ab
 _STATUS_FLAGS = {"error": True, "failed": True, "success": False}
 _ERROR_TEXT = re.compile(
     r"\s*(?:Error:|Tool error:|Traceback \(most recent call last\)|<tool_use_error>"
-    r"|An error occurred while (?:running the tool|parsing tool arguments)"
-    r"|Error (?:executing|invoking) tool\b)"
+    r"|An error occurred while (?:running the tool|parsing tool arguments|invoking the function)"
+    r"|Error (?:executing|invoking) tool\b|Failed to invoke Tool `|Tool '[^']*' failed after \d)"
 ).match
 # An object with no other keys than these holds only an error. With more, it is data.
 _ERROR_KEYS = frozenset(
