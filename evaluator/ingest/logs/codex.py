@@ -16,10 +16,11 @@ _TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compact
 _MARKS_OF_SPEECH = frozenset({"role", "content", "text", "message", "name", "arguments", "call_id"})
 # Codex sends these in the user's name.
 _CONTEXT = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
-# A command's result has no flag. Its exit status is in a heading, or at the end of its JSON.
-_FAILED_COMMAND = re.compile(
+# A result has no flag. It shows a failure by a command's exit status, or by how it opens.
+_FAILURE = re.compile(
     r"(?:Chunk ID: .*\n)?(?:Wall time: .*\n)?(?:Process exited with code|Exit code:) -?[1-9]"
     r'|\{"output":.*"metadata":\{"exit_code":-?[1-9]'
+    r"|failed to |unable to |unsupported call: |\w+ (?:verification )?failed: "
 ).match
 
 
@@ -71,5 +72,5 @@ class Codex:
         elif item.get("role") == "assistant" or turn.calls:
             self._reply = item
         for answer in turn.answers:
-            if answer.id in self._failed_calls or _FAILED_COMMAND(as_text(answer.output)):
+            if answer.id in self._failed_calls or _FAILURE(as_text(answer.output)):
                 item["is_error"] = True

@@ -79,3 +79,17 @@ def test_a_command_fails_by_its_own_exit_status(code):
 def test_any_call_fails_by_the_status_that_codex_reports(status):
     report = codex("event_msg", type="item_completed", item={"id": "c", "status": status})
     assert succeeded("Nothing was changed.", report) == (status == "completed")
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "failed to parse function arguments: missing field `cmd`",
+        "unable to locate image at `a.png`",
+        "unsupported call: drop",
+        "write_stdin failed: Unknown process id 5",
+        "apply_patch verification failed: Failed to read file to update a.txt",
+    ],
+)
+def test_a_call_that_codex_could_not_make_has_failed(output):
+    assert not succeeded(output)
