@@ -7,15 +7,18 @@ are passed over unless they could hold words or a call.
 import re
 from typing import Any
 
-from ...trace.fields import Payload, as_text, string
+from ...trace.fields import Payload, amount, as_text, string
 from ...trace.messages import read_content
 from .conversations import Conversations
 
 _FORM = "Codex log"
-_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+_TYPES = ("response_item", "event_msg", "turn_context", "compacted")
 _MARKS_OF_SPEECH = frozenset({"role", "content", "text", "message", "name", "arguments", "call_id"})
 # Codex sends these in the user's name.
-_CONTEXT = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
+_CONTEXT = (
+    *("<environment_context>", "<user_instructions>", "<subagent_notification>"),
+    "# AGENTS.md instructions",
+)
 # A result has no flag. It shows a failure by a command's exit status, or by how it opens.
 _FAILURE = re.compile(
     r"(?:Chunk ID: .*\n)?(?:Wall time: .*\n)?(?:Process exited with code|Exit code:) -?[1-9]"
@@ -31,12 +34,17 @@ class Codex:
         self._total: Any = None
         self._reply: Payload = {}
         self._failed_calls: set[str] = set()
+        self._ancestor: str | None = None
+        self._first_own_line: float = 0
 
     def take(self, kind: str, line: Payload, place: str) -> bool:
         """Keep the line if it is Codex's."""
         payload = line.get("payload")
-        if kind in _TYPES and isinstance(payload, dict):
-            self._read(kind, line, place)
+        if kind == "session_meta" and isinstance(payload, dict):
+            self._start(payload)
+        elif kind in _TYPES and isinstance(payload, dict):
+            if (amount(line, "ordinal") or self._first_own_line) >= self._first_own_line:
+                self._read(kind, line, place)
         elif not (self._conversations.is_in(_FORM) and {"timestamp", "payload"} <= line.keys()):
             return False
         elif not isinstance(payload, dict) or payload.keys() & _MARKS_OF_SPEECH:
@@ -44,12 +52,17 @@ class Codex:
             self._conversations.open(None, _FORM).add({"type": kind}, place)
         return True
 
+    def _start(self, header: Payload) -> None:
+        """A fork goes on with a copy of its parent's log, header and all."""
+        if self._ancestor is None or header.get("id") != self._ancestor:
+            about = {key: header[key] for key in ("cwd", "cli_version") if key in header}
+            self._conversations.open(header.get("id"), _FORM, agent_id="codex", **about)
+            self._first_own_line = amount(header, "subagent_history_start_ordinal") or 0
+        self._ancestor = string(header, "forked_from_id")
+
     def _read(self, kind: str, line: Payload, place: str) -> None:
         payload = line["payload"]
-        is_start = kind == "session_meta"
-        about = {key: payload[key] for key in ("cwd", "cli_version") if is_start and key in payload}
-        session = payload.get("id") if is_start else None
-        log = self._conversations.open(session, _FORM, agent_id="codex", **about)
+        log = self._conversations.open(None, _FORM, agent_id="codex")
         if kind == "turn_context":
             self._model = string(payload, "model")
         elif kind == "response_item" and payload.get("type") != "ghost_snapshot":

@@ -93,3 +93,18 @@ def test_any_call_fails_by_the_status_that_codex_reports(status):
 )
 def test_a_call_that_codex_could_not_make_has_failed(output):
     assert not succeeded(output)
+
+
+@pytest.mark.parametrize(
+    ("header", "texts"),
+    [({}, ["inherited", "own"]), ({"subagent_history_start_ordinal": 3}, ["own"])],
+)
+def test_a_fork_is_not_its_parent(header, texts):
+    lines = (
+        codex("session_meta", id="child", forked_from_id="parent", **header),
+        codex("session_meta", id="parent"),
+        codex("response_item", role="user", content="inherited"),
+        codex("response_item", role="user", content="own"),
+    )
+    (session,), _ = log(*({**line, "ordinal": number} for number, line in enumerate(lines)))
+    assert (session.session_id, [it.text for it in session.conversation]) == ("child", texts)
