@@ -24,7 +24,7 @@ def claude_code_replies(home):
     task = {"description": "Look", "prompt": "Read it.", "run_in_background": False}
     return [
         [read, ("Read", {"file_path": f"{home}/b.txt"}, True)],
-        [("Bash", {"command": "ls b.txt"}, True)],
+        [("Bash", {"command": "ls b.txt"}, True), ("Bash", {"command": "rm a.txt"}, True)],
         [("Agent", task | {"subagent_type": "general-purpose"}, False)],
         [read],  # This reply and the next are the sub-agent's.
         "Hello.",
@@ -54,6 +54,17 @@ def _streaming(route, replies, events_of):
         return f"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n{body}".encode()
 
     return Stub(answer)
+
+
+def _collecting(folder):
+    folder.mkdir()
+    numbers = itertools.count()
+
+    def keep(call):
+        (folder / f"{next(numbers)}.pb").write_bytes(call.body)
+        return b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
+
+    return Stub(keep)
 
 
 def _anthropic_events(number, reply):
@@ -99,8 +110,17 @@ def _run(*command, home, **variables):
 def claude_code(home):
     program = min(MODULES.glob("@anthropic-ai/claude-code-*/claude"))
     options = "--allowedTools=Read,Bash(ls:*),Agent", "--output-format=stream-json", "--verbose"
-    with _streaming("/messages", claude_code_replies(home), _anthropic_events) as model:
+    with (
+        _streaming("/messages", claude_code_replies(home), _anthropic_events) as model,
+        _collecting(Path(home, "spans")) as collector,
+    ):
         variables = {
+            "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
+            "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA": "1",
+            "OTEL_TRACES_EXPORTER": "otlp",
+            "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+            "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
+            "OTEL_LOG_USER_PROMPTS": "1",
             "ANTHROPIC_BASE_URL": model.url,
             "ANTHROPIC_API_KEY": "scripted",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",

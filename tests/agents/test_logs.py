@@ -1,6 +1,7 @@
 """The logs that the real Claude Code and Codex write, against the script that they followed."""
 
 import sys
+from collections import Counter
 
 import pytest
 
@@ -53,6 +54,11 @@ def test_claude_code(tmp_path):
     main, streamed_sub_agent = sessions_in(tmp_path / "stream.jsonl")
     assert_follows(main, own)
     assert calls_of(streamed_sub_agent) == calls_of(sub_agent)
+
+    (traced,) = sessions_in(tmp_path / "spans")
+    expected = [(name, None, fails) for it in replies if type(it) is list for name, _, fails in it]
+    assert Counter(calls_of(traced)) == Counter(expected)
+    assert (traced.goal, len(traced.model_calls)) == (coding.QUESTIONS[0], len(replies))
 
 
 def test_codex(tmp_path):

@@ -7,7 +7,7 @@ from ...trace.spans import Attributes, Span
 from .conventions import MODEL, NAMES, OTHER, Names
 
 # Instrumentations write these in place of content that they were told not to capture.
-WITHHELD = (None, "__REDACTED__", "<not specified>", "[REDACTED]")
+WITHHELD = (None, "__REDACTED__", "<not specified>", "[REDACTED]", "<REDACTED>")
 
 DETAIL_EVENTS = (
     "gen_ai.client.inference.operation.details",

@@ -225,7 +225,7 @@ GOOGLE_ADK = Convention(
     result=("gcp.vertex.agent.tool_response",),
 )
 
-ANTHROPIC = Convention(stop_reason=("anthropic.message.stop_reason",))
+ANTHROPIC = Convention(stop_reason=("anthropic.message.stop_reason",), input=("user_prompt",))
 
 LLAMA_INDEX = Convention(misnamed=(("._prepare_chat_with_tools", STEP),))
 

@@ -40,6 +40,8 @@ def ending_of(node: Node) -> Payload:
     span = node.span
     if captured(node.fields, NAMES.paused):
         return {"outcome": "paused"}
+    if span.name == "claude_code.tool.blocked_on_user" and node.fields.get("decision") == "reject":
+        return {"error": "permission was refused"}
     if span.error is None and not span.events and "error.type" not in node.fields:
         return {}
     exceptions = (fields for _, event, fields in reversed(span.events) if event == "exception")

@@ -3,7 +3,7 @@
 from collections import deque
 
 from .attributes import captured, identifier
-from .conventions import AGENT, ASIDE, MODEL, NAMES, STEP, TOOL, TWIN
+from .conventions import AGENT, ASIDE, MODEL, NAMES, OTHER, STEP, TOOL, TWIN
 from .tree import Node
 
 # A model span is compared with only this many earlier calls, which keeps the cost linear.
@@ -23,16 +23,26 @@ def _join(call: Node, twin: Node) -> None:
 
 
 def _join_tools(nodes: list[Node]) -> None:
-    """A tool's span may hold another for the same call, from a second instrumentor or a server."""
+    """A tool's span may hold more for the same call: a second instrumentor's, or its stages."""
     within: dict[Node | None, Node | None] = {None: None}
     for node in nodes:
         outer = within[node.parent]
-        if node.kind == TOOL and outer and _is_same_tool_call(outer, node):
+        if outer and (_is_same_tool_call(outer, node) or _is_stage(outer, node)):
             _join(outer, node)
         within[node] = node if node.kind == TOOL else None if node.kind == AGENT else outer
 
 
+def _is_stage(call: Node, inner: Node) -> bool:
+    """Claude Code marks a failure only on the stage in which the tool ran or was refused."""
+    call_id = inner.kind == OTHER and identifier(inner.fields, NAMES.call_id)
+    return (
+        inner.parent is call and bool(call_id) and call_id == identifier(call.fields, NAMES.call_id)
+    )
+
+
 def _is_same_tool_call(outer: Node, inner: Node) -> bool:
+    if inner.kind != TOOL:
+        return False
     names = {identifier(node.fields, NAMES.tool) or node.span.name for node in (outer, inner)}
     ids = {identifier(node.fields, NAMES.call_id) for node in (outer, inner)} - {None}
     return len(names) == 1 and len(ids) < 2

@@ -1,6 +1,6 @@
 import pytest
 
-from ...support.spans import agent, chat, says, tool, user
+from ...support.spans import agent, chat, says, span, tool, user
 from .reading import calls, session, talk
 
 
@@ -36,3 +36,23 @@ def test_sibling_spans_are_one_call_only_if_they_report_the_same(times, ids, sco
     one = chat(1, 5, root, attributes={"gen_ai.response.id": ids[0]})
     other = chat(*times, root, attributes={"gen_ai.response.id": ids[1]}, scope=scope)
     assert session(root, one, other).tokens == tokens
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "error", "expected"),
+    [
+        ("execution", {"gen_ai.tool.call.id": "c"}, "locked", "locked"),
+        ("request", {}, "a fault that the tool got over", None),
+        (
+            "claude_code.tool.blocked_on_user",
+            {"gen_ai.tool.call.id": "c", "decision": "reject"},
+            None,
+            "permission was refused",
+        ),
+    ],
+)
+def test_a_call_fails_with_a_stage_that_has_its_id(name, fields, error, expected):
+    call = tool("drop", 0, 9, attributes={"gen_ai.tool.call.id": "c"})
+    assert calls(session(call, span(name, 1, 2, call, fields, error=error))) == [
+        ("drop", None, expected)
+    ]
