@@ -66,6 +66,11 @@ def test_every_spelling_of_a_failure(message):
         ({"role": "critic", "content": "a"}, "the role 'critic'"),
         ({"role": "assistant", "content": "a", "tool_uses": [NAMED]}, "the field 'tool_uses'"),
         ({"role": "assistant", "tool_calls": ["drop(4)"]}, "tool_calls[0]"),
+        (
+            {"role": "tool", "content": [{"type": "tool_output"}]},
+            "content[0] of type 'tool_output'",
+        ),
+        ({"role": "tool", "content": [{"toolOutput": {}}]}, "content[0] with the key 'toolOutput'"),
         ({"role": "user", "body": "a"}, "the field 'body'"),
     ],
 )
