@@ -88,7 +88,8 @@ _BY_TYPE = ITEMS | _table(
         tools.answer: "tool_result mcp_tool_result web_search_tool_result web_fetch_tool_result "
         "code_execution_tool_result bash_code_execution_tool_result advisor_tool_result "
         "text_editor_code_execution_tool_result tool_search_tool_result tool_call_response "
-        "server_tool_call_response server_tool_result tool-return builtin-tool-return",
+        "server_tool_call_response server_tool_result tool-return builtin-tool-return "
+        "function_result",
         tools.failed_answer: "tool-error",
         _retry: "retry-prompt",
         tools.vercel_answer: "tool-result",
@@ -99,7 +100,7 @@ _BY_TYPE = ITEMS | _table(
         "capability",
     }
 )
-# Gemini's and Bedrock's parts give their kind by the one key that holds them.
+# Gemini's, Bedrock's and Haystack's parts give their kind by the one key that holds them.
 _BY_KEY = _table(
     {
         _nested: "guardContent citationsContent",
@@ -111,6 +112,7 @@ _BY_KEY = _table(
         tools.gemini_call: "functionCall function_call toolCall tool_call",
         tools.gemini_code: "executableCode executable_code",
         tools.answer: "toolResult functionResponse function_response toolResponse tool_response",
+        tools.haystack_answer: "tool_call_result",
         tools.gemini_code_result: "codeExecutionResult code_execution_result",
         _nothing: "cachePoint toolAddition toolRemoval",
     }

@@ -71,6 +71,8 @@ def answer(turn: Turn, part: Payload) -> None:
         output, flag = output if error is True else error, True
     elif isinstance(output, dict) and str(output.get("type")).endswith("_tool_result_error"):
         flag = True  # Anthropic's own tools report a failure in this way.
+    elif part.get("exception") or part.get("tool_call_error"):
+        flag = True  # These are Agent Framework's flag and Agno's.
     turn.answers.append(Answer(_id(part), _name(part), _plain(output), flag, state in _UNFINISHED))
 
 
@@ -92,6 +94,11 @@ def _text_of(block: Payload) -> Any:
 
 def failed_answer(turn: Turn, part: Payload) -> None:
     answer(turn, {**part, "is_error": True})
+
+
+def haystack_answer(turn: Turn, part: Payload) -> None:
+    origin = part.get("origin")  # This is the call, with its id and name.
+    answer(turn, {**origin, **part} if isinstance(origin, dict) else part)
 
 
 def vercel_answer(turn: Turn, part: Payload) -> None:
