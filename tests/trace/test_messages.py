@@ -149,3 +149,8 @@ def test_a_result_in_genai_text_parts_is_its_text():
     parts = [{"type": "text", "content": "Error: locked"}]
     (turn,) = read_message({"role": "tool", "tool_call_id": "c", "parts": parts})
     assert turn.answers == [Answer("c", None, "Error: locked", None)]
+
+
+def test_a_message_with_a_calls_id_may_hold_data_about_tools():
+    (turn,) = read_message({"role": "tool", "tool_call_id": "c", "content": [{"tool_calls": 5}]})
+    assert (turn.answers, turn.unread) == ([Answer("c", None, [{"tool_calls": 5}], None)], [])

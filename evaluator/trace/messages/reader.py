@@ -207,7 +207,7 @@ def _spoken(message: Payload, role: str) -> list[Turn]:
         return _steps(content)
     if role != "tool" or isinstance(content, list):
         add_content(turn, content, key)
-    if role == "tool" and not turn.answers and not _has_tool_parts(content):
+    if role == "tool" and not turn.answers and not _has_tool_parts(message, content):
         turn = Turn(role)  # The content is the result itself, and may be any data.
         tools.answer(turn, {**message, "content": message.get(key, first(message, ("output",)))})
         return [turn]
@@ -215,11 +215,12 @@ def _spoken(message: Payload, role: str) -> list[Turn]:
     return [turn]
 
 
-def _has_tool_parts(content: Any) -> bool:
+def _has_tool_parts(message: Payload, content: Any) -> bool:
     """Whether a tool's message holds approvals, or results in some spelling, rather than data."""
-    parts = list(map(_object, content)) if isinstance(content, list) else []
-    kinds = [string(it, "type") or (next(iter(it)) if len(it) == 1 else "") for it in parts]
-    return bool(kinds) and all(it == "tool-approval-response" or _ABOUT_TOOLS(it) for it in kinds)
+    if "tool_call_id" in message or not (content and isinstance(content, list)):
+        return False
+    kinds = (string(it, "type") or next(iter(it), "") for it in map(_object, content))
+    return all(it == "tool-approval-response" or _ABOUT_TOOLS(it) for it in kinds)
 
 
 def _steps(parts: list[Any]) -> list[Turn]:
