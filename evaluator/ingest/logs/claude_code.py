@@ -11,8 +11,8 @@ from .conversations import Conversations, is_row
 
 _FORM = "Claude Code log"
 _SUB_AGENT_IDS = ("agentId", "agent_id", "parent_tool_use_id")
-# These notes carry no session id, so each is known by its type and another key.
-_NOTES = {"summary": "leafUuid", "file-history-snapshot": "snapshot", "": "agentType"}
+# These notes carry no session id, so each is known by another key.
+_NOTES = {"summary": "leafUuid", "file-history-snapshot": "snapshot"}
 # These have a uuid, or may come before the first message has shown whose log this is.
 _BOOKKEEPING = (
     *("system", "result", "progress", "attachment", "queue-operation", "stream_event"),
@@ -31,7 +31,7 @@ class ClaudeCode:
     def take(self, kind: str, line: Payload, place: str) -> bool:
         """Keep the line if it is Claude Code's."""
         if not kind or "role" in line or not (session := _session_of(line)):
-            return kind in _NOTES and _NOTES[kind] in line and not _has_messages(line)
+            return _is_note(kind, line) and not is_row(line)
         if kind == "result" and isinstance(totals := line.get("usage"), dict):
             # A stream counts output tokens only for a whole turn, so its last reply gets them.
             self._last_usage.pop(session, {})["output_tokens"] = totals.get("output_tokens")
@@ -72,12 +72,15 @@ def _message(line: Payload) -> Payload:
     return message
 
 
-def _has_messages(line: Payload) -> bool:
-    return is_row(line) or bool(message_lists(line))
+def _is_note(kind: str, line: Payload) -> bool:
+    if kind:
+        return kind in _NOTES and _NOTES[kind] in line
+    # A file beside a sub-agent's log describes it.
+    return "agentType" in line and not any(isinstance(it, (dict, list)) for it in line.values())
 
 
 def _session_of(line: Payload) -> str | None:
     """The log on disk spells the id one way, and the stream another."""
     if "uuid" in line or is_message(line.get("message")):
         return string(line, "sessionId") or string(line, "session_id")
-    return None if _has_messages(line) else string(line, "sessionId")
+    return None if is_row(line) or message_lists(line) else string(line, "sessionId")

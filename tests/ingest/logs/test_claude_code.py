@@ -68,3 +68,9 @@ def test_a_stream_has_its_output_tokens_only_once_the_turn_has_ended():
     end = {"type": "result", "session_id": "s", "uuid": "3", "usage": {"output_tokens": 40}}
     sessions = [log(*lines)[0][0] for lines in (replies, [*replies, end])]
     assert [(it.input_tokens, it.output_tokens) for it in sessions] == [(200, None), (200, 40)]
+
+
+def test_a_record_with_that_files_key_is_still_read():
+    request = {"messages": [{"role": "user", "content": "hi"}]}
+    (session,), _ = log({"agentType": "general-purpose", "request": request})
+    assert session.goal == "hi"
