@@ -11,13 +11,15 @@ from .redaction import PLACEHOLDER
 def unchanged_start(earlier: list[Event], transcript: Bundle) -> int | None:
     """How many of the `earlier` events stand, or None if the transcript adds nothing.
 
-    A log can be read while its last reply is being written, so that reply may have grown.
+    A log can be read while it is being written. So its last reply may have grown, and a request
+    at its end may have gained messages.
     Raises ValueError if the two are different conversations.
     """
     old, new = (
         [it for it in side if it.type != "agent_end"] for side in (earlier, transcript.events)
     )
     last_reply = max((at for at, it in enumerate(old) if it.type == "model_response"), default=-1)
+    last_request = len(old) - 1 if old and old[-1].type == "model_request" else -1
     same, has_grown = 0, len(new) > len(old)
     for at, (was, now) in enumerate(zip(old, new, strict=False)):
         if was.text == now.text:
@@ -27,7 +29,9 @@ def unchanged_start(earlier: list[Event], transcript: Bundle) -> int | None:
         if before == after or _differ_in_redaction(before, after):
             # What is stored stands, although the rules of redaction have changed.
             same += same == at and PLACEHOLDER.findall(was.text) != PLACEHOLDER.findall(now.text)
-        elif at == last_reply and _begins_with(after, before):
+        elif (at == last_reply and _begins_with(after, before)) or (
+            at == last_request and _begins_with(after, before + "\n")
+        ):
             has_grown = True
         elif not (at == len(new) - 1 and _begins_with(before, after)):
             raise ValueError(

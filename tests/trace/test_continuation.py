@@ -12,6 +12,7 @@ from ..support.operator import export, without_ids
 
 USE = {"type": "tool_use", "id": "1", "name": "drop", "input": {}}
 LOG = [
+    {"role": "system", "content": "Be brief."},
     {"role": "user", "content": "Drop it."},
     {"id": "m1", "role": "assistant", "content": [{"type": "thinking", "thinking": "Hm."}]},
     {"id": "m1", "role": "assistant", "content": [{"type": "text", "text": "On it."}]},
@@ -28,7 +29,7 @@ def reading(count, timed):
 
 @pytest.mark.parametrize("timed", [0, 1])
 def test_a_log_read_after_each_line_ends_as_if_read_once(db, timed):
-    readings = [reading(count, timed) for count in range(1, 7)]
+    readings = [reading(count, timed) for count in range(1, len(LOG) + 1)]
     for each in readings:
         put(db, [each])
     assert put(db, readings) == 0
@@ -37,3 +38,10 @@ def test_a_log_read_after_each_line_ends_as_if_read_once(db, timed):
         assert without_ids(export(db, "log")) == without_ids(body)
     assert Session(EvalRequest.from_json(body)).final_answer == "Done."
     assert len(json.loads(body)["events"]) == 7
+
+
+def test_a_longer_last_question_is_another_conversation():
+    chats = [{"id": "log", "m": [{"role": "user", "content": it}]} for it in ("Drop", "Drop it.")]
+    problems = []
+    list(gather(read_body(ndjson(chats), pytest.fail), problems.append))
+    assert "a different session" in problems[0].cause
