@@ -3,7 +3,7 @@
 import json
 
 from .events import Bundle, Event
-from .fields import as_text
+from .fields import amount, as_text
 from .messages import read_content
 from .redaction import PLACEHOLDER
 
@@ -11,8 +11,8 @@ from .redaction import PLACEHOLDER
 def unchanged_start(earlier: list[Event], transcript: Bundle) -> int | None:
     """How many of the `earlier` events stand, or None if the transcript adds nothing.
 
-    A log can be read while it is being written. So its last reply may have grown, and a request
-    at its end may have gained messages.
+    A log can be read while it is being written. So its last reply may have gained words or tokens,
+    and a request at its end may have gained messages.
     Raises ValueError if the two are different conversations.
     """
     old, new = (
@@ -27,6 +27,7 @@ def unchanged_start(earlier: list[Event], transcript: Bundle) -> int | None:
             continue
         before, after = _gist(was), _gist(now)
         if before == after or _differ_in_redaction(before, after):
+            has_grown |= at == last_reply and _output_tokens(now) > _output_tokens(was)
             # What is stored stands, although the rules of redaction have changed.
             same += same == at and PLACEHOLDER.findall(was.text) != PLACEHOLDER.findall(now.text)
         elif (at == last_reply and _begins_with(after, before)) or (
@@ -77,6 +78,10 @@ def _around_placeholders(text: str) -> list[str]:
 
 def _agree(one: str, other: str) -> bool:
     return one.startswith(other) or other.startswith(one)
+
+
+def _output_tokens(event: Event) -> float:
+    return amount(json.loads(event.text), "output_tokens") or 0
 
 
 def _gist(event: Event) -> str:

@@ -45,3 +45,10 @@ def test_a_longer_last_question_is_another_conversation():
     problems = []
     list(gather(read_body(ndjson(chats), pytest.fail), problems.append))
     assert "a different session" in problems[0].cause
+
+
+def test_tokens_that_are_logged_after_the_last_reply_are_kept(db):
+    counted = [*LOG[:-1], LOG[-1] | {"usage": {"input_tokens": 9, "output_tokens": 2}}]
+    for messages in (LOG, counted, LOG):
+        put(db, [{"id": "log", "messages": messages}])
+    assert Session(EvalRequest.from_json(export(db, "log"))).tokens == 11
