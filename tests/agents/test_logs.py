@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from evaluator import EvalRequest
 from evaluator.ingest import read_sessions
 from evaluator.scoring import Session
 
@@ -41,7 +42,17 @@ def questions_of(session):
     return [message.text for message in session.conversation if message.role == "user"]
 
 
-def test_claude_code(tmp_path):
+def assert_may_be_read_as_it_grows(cli, log):
+    copy, lines = log.with_name(".growing"), log.read_bytes().splitlines(keepends=True)
+    for count in range(1, len(lines) + 1):
+        copy.write_bytes(b"".join(lines[:count]))
+        cli("ingest", copy)
+    (whole,) = sessions_in(log)
+    stored = Session(EvalRequest.from_json(cli("export", whole.session_id).out))
+    assert (calls_of(stored), stored.tokens) == (calls_of(whole), whole.tokens)
+
+
+def test_claude_code(cli, tmp_path):
     (tmp_path / "stream.jsonl").write_text(drive("claude-code", tmp_path))
     replies = coding.claude_code_replies(tmp_path)
     own, delegated = replies[:3] + replies[5:], replies[3:5]
@@ -50,6 +61,7 @@ def test_claude_code(tmp_path):
     assert questions_of(main) == coding.QUESTIONS
     assert_follows(main, own)
     assert_follows(sub_agent, delegated)
+    assert_may_be_read_as_it_grows(cli, *tmp_path.glob(".claude/projects/*/*.jsonl"))
 
     main, streamed_sub_agent = sessions_in(tmp_path / "stream.jsonl")
     assert_follows(main, own)
@@ -61,8 +73,9 @@ def test_claude_code(tmp_path):
     assert (traced.goal, len(traced.model_calls)) == (coding.QUESTIONS[0], len(replies))
 
 
-def test_codex(tmp_path):
+def test_codex(cli, tmp_path):
     drive("codex", tmp_path)
     (session,) = sessions_in(tmp_path / ".codex" / "sessions")
     assert questions_of(session) == coding.QUESTIONS
     assert_follows(session, coding.CODEX_REPLIES)
+    assert_may_be_read_as_it_grows(cli, *tmp_path.glob(".codex/sessions/**/*.jsonl"))
