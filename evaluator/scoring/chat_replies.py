@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..web.messages import Response
@@ -47,6 +48,15 @@ def reply_text(response: Response, sent: Mapping[str, Any]) -> str:
     if finish_reason == "content_filter" or not (content and isinstance(content, str)):
         raise Unscored("the judge's reply is empty or was withheld")
     return content
+
+
+def tokens_read_by_ollama(response: Response) -> int | None:
+    """The size of the prompt, if the server is Ollama."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(response.body):
+            case {"system_fingerprint": "fp_ollama", "usage": {"prompt_tokens": int(count)}}:
+                return count
+    return None
 
 
 def advice(response: Response, sent: Mapping[str, Any]) -> str:

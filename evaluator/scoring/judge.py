@@ -10,7 +10,7 @@ from ..text import plural, storable
 from ..web.auth import check_token
 from ..web.errors import ReplyTooLarge, TransportError, backoff, is_transient, retry_after
 from ..web.messages import Response
-from .chat_replies import Overflow, advice, is_overflow, reply_text
+from .chat_replies import Overflow, advice, is_overflow, reply_text, tokens_read_by_ollama
 from .scorecard import Score
 from .session import Session
 from .transcript import fit, has_content, transcript_entries
@@ -111,12 +111,21 @@ class Judge:
         quoted = (
             f"<transcript>\n{storable(transcript)}\n</transcript>\n\nGive your verdict as JSON."
         )
+        response = self._post(self._body(quoted))
+        # Ollama silently drops the start of a prompt that is too long, and the criteria with it.
+        # A longer prompt then counts as no more tokens. Its cache makes this second call quick.
+        if count := tokens_read_by_ollama(response):
+            longer = self._post(self._body(f"{quoted} Be brief.", max_tokens=1))
+            if tokens_read_by_ollama(longer) == count:
+                raise Overflow
+        return reply_text(response, self._fields)
+
+    def _body(self, question: str, **fields: Any) -> bytes:
         messages = [
             {"role": "system", "content": self._instructions},
-            {"role": "user", "content": quoted},
+            {"role": "user", "content": question},
         ]
-        response = self._post(json.dumps({**self._fields, "messages": messages}).encode())
-        return reply_text(response, self._fields)
+        return json.dumps({**self._fields, **fields, "messages": messages}).encode()
 
     def _post(self, body: bytes) -> Response:
         patience: float = _PATIENCE_SECS

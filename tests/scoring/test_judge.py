@@ -179,3 +179,16 @@ def test_an_overflow_is_tried_with_less(overflow):
     assert all("the goal" in prompt(it) and "the ending" in prompt(it) for it in stub.calls)
     with Stub(overflow) as stub, pytest.raises(Unscored, match="overflows"):
         judge(stub)(Session(LONG))
+
+
+@pytest.mark.parametrize(("context", "is_cut"), [(20_000, False), (3500, True)])
+def test_a_verdict_on_a_prompt_that_ollama_cut_is_not_taken(context, is_cut):
+    def ollama(call):
+        size = len(prompt(call))
+        usage = {"prompt_tokens": min(size, context)}
+        reply = GOOD if size <= context else completion('{"reason": "blind", "score": 1}')
+        return {**reply, "system_fingerprint": "fp_ollama", "usage": usage}
+
+    with Stub(ollama) as stub:
+        assert judge(stub)(Session(LONG)).value == 0.25
+    assert len(stub.calls) == (6 if is_cut else 2)
