@@ -4,6 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal
 from unicodedata import normalize
 
@@ -67,10 +68,12 @@ def finite_number(text: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
+@lru_cache(maxsize=1024)
 def format_score(value: float | None, digits: int = 2) -> str:
     """Rounded for people, but never to a 0 or a 1 that it is not."""
     if value is None:
         return "-"
+    value = value or 0.0  # The cache cannot tell -0.0 from it.
     if abs(value) >= 1e9 or 0 < abs(value) < 0.5 * 10**-digits:
         return f"{value:.2g}"
     if abs(value) >= 1000:

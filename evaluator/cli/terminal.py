@@ -8,7 +8,7 @@ import re
 import sys
 import time
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..text import log_lines, printable
@@ -74,17 +74,20 @@ def print_listing(
 
 def table(head: Sequence[str], rows: Iterable[Sequence[Cell]], right: Collection[int] = ()) -> None:
     """Columns whose indexes are in `right` are aligned to the right."""
-    colour = _has_colour()
-    lines = [[_parts((title, BOLD)) for title in head], *([*map(_parts, row)] for row in rows)]
-    widths = [[_width(text) for text, _ in line] for line in lines]
-    columns = [max(column) for column in zip(*widths, strict=True)]
-    for line, used in zip(lines, widths, strict=True):
-        cells = []
-        for index, (text, style) in enumerate(line):
-            padding, painted = " " * (columns[index] - used[index]), _paint(text, style, colour)
-            cells.append(padding + painted if index in right else painted + padding)
-        if not write("  ".join(cells).rstrip() + "\n"):
-            return
+    columns = zip([(title, BOLD) for title in head], *rows, strict=True)
+    aligned = [_aligned(column, index in right) for index, column in enumerate(columns)]
+    write("".join(["  ".join(cells).rstrip() + "\n" for cells in zip(*aligned, strict=True)]))
+
+
+def _aligned(column: Sequence[Cell], to_the_right: bool) -> Iterator[str]:
+    """Most cells repeat, so each is measured and painted once."""
+    colour, parts = _has_colour(), {cell: _parts(cell) for cell in set(column)}
+    widths = {cell: _width(text) for cell, (text, _) in parts.items()}
+    widest, shown = max(widths.values()), {}
+    for cell, (text, style) in parts.items():
+        padding, painted = " " * (widest - widths[cell]), _paint(text, style, colour)
+        shown[cell] = padding + painted if to_the_right else painted + padding
+    return map(shown.__getitem__, column)
 
 
 class Progress:
