@@ -203,6 +203,8 @@ class Dispatcher:
         self.results.update(result.status for result in results)
         if scheduling:
             self._schedule_at = now + _TICK_SECS
+        if self._is_fast and 0 < len(jobs) < room:
+            self._schedule_at = 0  # A fast evaluator uses up a batch of jobs in less than a tick.
         if beating:
             self._beat_at = now + status.HEARTBEAT / SECOND
             self._reported = blame.hold, bool(blame.failure)

@@ -2,6 +2,7 @@ import json
 import signal
 import threading
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -415,3 +416,18 @@ def test_text_goes_out_as_utf_8(db):
         drain(db, stub.url)
     (call,) = stub.calls
     assert len(call.body) < 10**7 and json.loads(call.body)["events"][0]["payload"]["note"] == text
+
+
+def test_jobs_that_run_out_are_made_again_without_waiting_for_the_tick(db, monkeypatch):
+    monkeypatch.setattr(worker, "_TICK_SECS", 1)
+    monkeypatch.setattr(worker, "_FAST_CALL_SECS", 60)
+    monkeypatch.setattr(schedule, "LIST_SIZE", 10)
+    times, make_jobs = [], schedule.schedule
+    monkeypatch.setattr(
+        schedule, "schedule", lambda tx, timing: times.append(tx.now) or make_jobs(tx, timing)
+    )
+    put(db, [event for number in range(100) for event in ended(f"s{number}")])
+    with Stub() as stub:
+        drain(db, stub.url)
+    assert len(results(db)) == 100
+    assert sum(later - earlier < SECOND / 2 for earlier, later in pairwise(times)) > 3
