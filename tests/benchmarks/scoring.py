@@ -1,5 +1,6 @@
 """`score` beside 0.1.0 and agentevals, and how each scorer grows. Needs ../shared."""
 
+import gc
 import shutil
 import sys
 from functools import partial
@@ -20,6 +21,11 @@ def reversed_calls(session):
 
 def computing(request):
     return EvalResponse({"sum": sum(range(500_000))})
+
+
+def scoring(scorer, request):
+    gc.collect()  # Otherwise a turn may pay for a full collection that earlier ones made due.
+    return seconds(lambda: scorer(Session(request)))
 
 
 def beside_the_last_release(folder):
@@ -76,8 +82,6 @@ def measure(folder):
             "Judge": Judge("Helpful?", url=model.url, model="stub"),
         }
         for name, scorer in scorers.items():
-            less, more = timed(
-                *(lambda it=it, f=scorer: f(Session(it)) for it in (short, long)), rounds=5
-            )
+            less, more = medians(*(partial(scoring, scorer, it) for it in (short, long)), rounds=5)
             beside = f"5,000: {span(less)}"
             yield Row(f"`{name}`, 50,000 events", span(more), beside, more / less, at_most=20)
