@@ -35,13 +35,12 @@ class ClaudeCode:
         if kind == "result" and isinstance(totals := line.get("usage"), dict):
             # A stream counts output tokens only for a whole turn, so its last reply gets them.
             self._last_usage.pop(session, {})["output_tokens"] = totals.get("output_tokens")
-        if kind in _BOOKKEEPING:
+        is_aside = self._seen and "uuid" not in line and kind not in ("user", "assistant")
+        if is_aside or kind in _BOOKKEEPING:
             return True
-        is_said = is_message(line.get("message"))
-        if not (is_said or self._conversations.is_in(_FORM)):
+        if not (is_message(line.get("message")) or self._conversations.is_in(_FORM)):
             return False  # Other programs' logs have a type and a session id too.
-        if "uuid" in line or (is_said and kind in ("user", "assistant")):
-            self._add(kind, session, line, place)
+        self._add(kind, session, line, place)
         return True
 
     def _add(self, kind: str, session: str, line: Payload, place: str) -> None:

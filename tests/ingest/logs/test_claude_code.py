@@ -1,3 +1,4 @@
+from ...support.reading import HELLO
 from ..test_transcripts import payloads
 from .reading import log
 
@@ -74,3 +75,9 @@ def test_a_record_with_that_files_key_is_still_read():
     request = {"messages": [{"role": "user", "content": "hi"}]}
     (session,), _ = log({"agentType": "general-purpose", "request": request})
     assert session.goal == "hi"
+
+
+def test_a_log_with_no_uuids_at_all_loses_no_message():
+    lines = [{"type": "message", "sessionId": "s", "message": message} for message in HELLO]
+    (session,), _ = log(*lines)
+    assert [it.text for it in session.conversation] == ["hi", "hello"]
