@@ -27,20 +27,16 @@ def _join_tools(nodes: list[Node]) -> None:
     within: dict[Node | None, Node | None] = {None: None}
     for node in nodes:
         outer = within[node.parent]
-        if outer and (_is_same_tool_call(outer, node) or _is_stage(outer, node)):
+        if outer and _is_same_tool_call(outer, node):
             _join(outer, node)
         within[node] = node if node.kind == TOOL else None if node.kind == AGENT else outer
 
 
-def _is_stage(call: Node, inner: Node) -> bool:
-    """Claude Code marks a failure only on the stage in which the tool ran or was refused."""
-    call_id = inner.kind == OTHER and identifier(inner.fields, NAMES.call_id)
-    return (
-        inner.parent is call and bool(call_id) and call_id == identifier(call.fields, NAMES.call_id)
-    )
-
-
 def _is_same_tool_call(outer: Node, inner: Node) -> bool:
+    if inner.kind == OTHER and inner.parent is outer:
+        # Claude Code marks a failure only on the stage in which the tool ran or was refused.
+        call_id = identifier(inner.fields, NAMES.call_id)
+        return call_id is not None and call_id == identifier(outer.fields, NAMES.call_id)
     if inner.kind != TOOL:
         return False
     names = {identifier(node.fields, NAMES.tool) or node.span.name for node in (outer, inner)}
