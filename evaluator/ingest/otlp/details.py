@@ -80,8 +80,9 @@ def metadata_of(nodes: list[Node]) -> Attributes:
 
 def _unquoted(value: Any) -> Any:
     """Langfuse writes each value as JSON, and a filter would not find it with its quotes."""
-    with suppress(ValueError):
-        return json.loads(value) if type(value) is str and value.startswith('"') else value
+    if type(value) is str and value.startswith('"'):
+        with suppress(ValueError):
+            return json.loads(value)
     return value
 
 
