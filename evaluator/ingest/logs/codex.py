@@ -7,7 +7,7 @@ are passed over unless they could hold words or a call.
 import re
 from typing import Any
 
-from ...trace.fields import Payload, amount, as_text, string
+from ...trace.fields import Payload, amount, string
 from ...trace.messages import read_content
 from .conversations import Conversations
 
@@ -43,7 +43,8 @@ class Codex:
         if kind == "session_meta" and isinstance(payload, dict):
             self._start(payload)
         elif kind in _TYPES and isinstance(payload, dict):
-            if (amount(line, "ordinal") or self._first_own_line) >= self._first_own_line:
+            is_inherited = 0 < (amount(line, "ordinal") or 0) < self._first_own_line
+            if not is_inherited:
                 self._read(kind, line, place)
         elif not (self._conversations.is_in(_FORM) and {"timestamp", "payload"} <= line.keys()):
             return False
@@ -85,5 +86,6 @@ class Codex:
         elif item.get("role") == "assistant" or turn.calls:
             self._reply = item
         for answer in turn.answers:
-            if answer.id in self._failed_calls or _FAILURE(as_text(answer.output)):
+            text = answer.output if isinstance(answer.output, str) else ""
+            if answer.id in self._failed_calls or _FAILURE(text):
                 item["is_error"] = True
